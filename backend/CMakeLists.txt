@@ -1,0 +1,2 @@
+add_library(zluda_backend STATIC device.cpp)
+target_link_libraries(zluda_backend PUBLIC zluda_support)

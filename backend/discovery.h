@@ -1,0 +1,41 @@
+// How the driver finds devices. Each back end's runtime defines its own functions.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/device.h"
+
+namespace zluda::backend {
+
+struct Discovery {
+    std::vector<std::unique_ptr<Device>> devices;  ///< discrete ones first; none has started a thread yet
+    std::string problem;                           ///< why there are none, or why one was left out
+    std::string remedy;
+};
+
+}  // namespace zluda::backend
+
+namespace zluda::cpu {
+
+struct Options {
+    uint32_t threads = 0;       ///< ZLUDA_CPU_THREADS; 0 follows the affinity and the cgroup
+    uint64_t memory_bytes = 0;  ///< ZLUDA_CPU_MEMORY; likewise
+    uint32_t devices = 1;       ///< ZLUDA_CPU_DEVICES: the CPU split into several
+    bool scalar = false;        ///< ZLUDA_CPU_PATH=scalar
+    std::string processor;      ///< ZLUDA_CPU_TARGET: one of LLVM's names, in place of this machine's features
+};
+
+backend::Discovery discover(const Options& options);
+backend::TargetName target_name(const Options& options);
+
+}  // namespace zluda::cpu
+
+namespace zluda::hip {
+backend::Discovery discover();
+}
+
+namespace zluda::ze {
+backend::Discovery discover();
+}

@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# Installs what the scripts need and the machine lacks. Debian's packages go to the system, through sudo for a user who is
+# not root; Python wheels go to a folder of the user's.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+tools=${ZLUDA_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/zluda-tools}
+export ZLUDA_TOOLS=$tools
+
+build_packages=(
+    ccache clang-22 cmake g++ git lld-22 ninja-build python3 python3-venv
+    catch2 libcapstone-dev libcli11-dev libfmt-dev liblld-22-dev liblz4-dev libxxhash-dev libzstd-dev llvm-22-dev
+    nlohmann-json3-dev zlib1g-dev
+)
+lint_packages=(clang-format-22 clang-tidy-22 shellcheck)
+
+need_debian() {
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "Packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+            exit 1
+        fi
+        as_root=(sudo)
+    fi
+    echo "Installing Debian packages: ${missing[*]}"
+    "${as_root[@]}" apt-get -qq -o Acquire::Retries=3 update
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq -y -o Acquire::Retries=3 --no-install-recommends install "${missing[@]}" >/dev/null
+}
+
+# need_wheels FOLDER PIP-ARGUMENTS...: a virtual environment under $tools that holds exactly these.
+need_wheels() {
+    local folder=$tools/$1
+    shift
+    [[ $(cat "$folder/.installed" 2>/dev/null) != "$*" ]] || return 0
+    echo "Installing into $folder: $*"
+    python3 -m venv --clear "$folder"
+    "$folder/bin/pip" install -q --disable-pip-version-check "$@"
+    echo "$*" >"$folder/.installed"
+}
+
+# link_wheel_folder ENVIRONMENT PATH NAME: gives a folder inside site-packages a short name under $tools.
+link_wheel_folder() {
+    ln -sfn "$tools/$1"/lib/python3*/site-packages/"$2" "$tools/$3"
+}
+
+need_toolkit() {
+    local nvcc
+    nvcc=$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)
+    if "$nvcc" --version 2>/dev/null | grep -q 'release 13\.0'; then return 0; fi
+    need_wheels toolkit-wheels 'nvidia-cuda-nvcc==13.0.*' 'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-cccl==13.0.*' \
+        'nvidia-cuda-crt==13.0.*' 'nvidia-nvvm==13.0.*'
+    link_wheel_folder toolkit-wheels nvidia/cu13 cuda
+    ln -sfn lib "$tools/cuda/lib64"
+}
+
+need_build_tools() {
+    need_debian "${build_packages[@]}"
+    need_toolkit
+}
+
+# The older CUDA runtimes that one test program also runs on: $tools/cudart-12/lib and $tools/cudart-11/lib.
+need_test_tools() {
+    need_wheels cudart-12-wheel --no-deps 'nvidia-cuda-runtime-cu12==12.9.*'
+    link_wheel_folder cudart-12-wheel nvidia/cuda_runtime cudart-12
+    need_wheels cudart-11-wheel --no-deps 'nvidia-cuda-runtime-cu11==11.8.*'
+    link_wheel_folder cudart-11-wheel nvidia/cuda_runtime cudart-11
+}
+
+need_lint_tools() {
+    need_debian "${lint_packages[@]}"
+    need_wheels lint 'ruff==0.14.*' 'mypy==1.18.*'
+}
+
+# build_project [TARGETS...]
+build_project() {
+    [[ -f $root/build/build.ninja ]] || (cd "$root" && cmake --preset default)
+    ninja -C "$root/build" -j "$(nproc)" "$@"
+}
