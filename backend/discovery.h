@@ -25,6 +25,7 @@ struct Options {
     uint32_t devices = 1;       ///< ZLUDA_CPU_DEVICES: the CPU split into several
     bool scalar = false;        ///< ZLUDA_CPU_PATH=scalar
     std::string processor;      ///< ZLUDA_CPU_TARGET: one of LLVM's names, in place of this machine's features
+    bool perf_map = false;      ///< ZLUDA_CPU_PERF_MAP: name kernels to perf
 };
 
 backend::Discovery discover(const Options& options);

@@ -1,0 +1,132 @@
+// Stacks, the loop over blocks, and faults. block_scheduler.cpp has what happens inside a block.
+#include "cpu_backend/runtime/block_runner.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "cpu_backend/runtime/grid.h"
+#include "support/bits.h"
+
+namespace zluda::cpu {
+namespace {
+
+/// On each side of shared memory. A GPU forgives a kernel that reads a little outside it and ignores the value.
+constexpr uint64_t shared_margin = 64 << 10;
+/// Room on every stack for the runtime's own frames.
+constexpr uint64_t runtime_stack_bytes = 8 << 10;
+/// For the loop over blocks.
+constexpr uint64_t outer_stack_bytes = 64 << 10;
+/// Host frames are larger than the GPU's, for which programs choose their stack limit.
+constexpr uint64_t stack_growth_factor = 8, least_stack_growth = 64 << 10;
+
+}  // namespace
+
+BlockRunner::BlockRunner() : Block{}, shared_pages_(ptx::max_shared_bytes + 2 * shared_margin) {
+    shared = shared_pages_.data() + shared_margin;
+}
+
+BlockRunner& BlockRunner::of_this_thread() {
+    thread_local const std::unique_ptr<BlockRunner> runner(new BlockRunner);
+    return *runner;
+}
+
+void BlockRunner::prepare(Grid& grid) {
+    const GridLaunch& launch = grid.launch();
+    const Descriptor& descriptor = launch.kernel->descriptor();
+    const uint32_t* size = launch.hidden.block;
+    if (!std::equal(size, size + 3, hidden.block)) {
+        for (uint32_t thread = 0; thread < ptx::max_block_threads; ++thread) {
+            thread_id[0][thread] = thread % size[0];
+            thread_id[1][thread] = thread / size[0] % size[1];
+            thread_id[2][thread] = thread / (size[0] * size[1]) % size[2];
+        }
+    }
+    hidden = launch.hidden;
+    parameters = launch.parameters.data();
+    entry_ = launch.kernel->entry();
+    groups_ = divide_up(size[0] * size[1] * size[2], descriptor.lanes);
+    is_scalar_ = descriptor.lanes == 1;
+    suspends_ = descriptor.suspends;
+
+    uint64_t bytes = descriptor.stack_bytes + runtime_stack_bytes + (descriptor.polls ? runtime_stack_bytes : 0);
+    const uint64_t reserve = bytes;
+    if (descriptor.grows_stack) {
+        bytes += descriptor.stack_bytes + std::max(launch.stack_bytes * stack_growth_factor, least_stack_growth);
+    }
+    // An odd number of cache lines apart, so that the stacks' tops do not share cache sets.
+    group_stack_bytes_ = align_up(bytes, 4096) + uint64_t{5} * 64;
+    stack_stride = suspends_ ? group_stack_bytes_ : 0;
+    stacks_bytes = group_stack_bytes_ * (suspends_ ? groups_ : 1) + outer_stack_bytes;
+    if (!stack_pages_ || stack_pages_->size() < stacks_bytes) stack_pages_.emplace(stacks_bytes);
+    stacks = stack_pages_->address();
+    stack_limit = stacks + reserve;
+}
+
+void BlockRunner::run(Grid& grid, uint32_t participant) noexcept {
+    try {
+        prepare(grid);
+        system::set_fault_handler(
+            [](void* argument, uint64_t address, bool address_is_known) {
+                auto& runner = *static_cast<BlockRunner*>(argument);
+                runner.fault_address_ = address;
+                runner.stop(address_is_known ? Stop::bad_address : Stop::unknown_bad_address);
+            },
+            this);
+    } catch (const Error& error) {
+        grid.fail(error);
+        return;
+    }
+    grid_ = &grid;
+    multiprocessor = participant % std::max(hidden.multiprocessors, 1U);
+    stop_ = Stop::none;
+    const auto start = [](void* runner) { static_cast<BlockRunner*>(runner)->run_blocks(); };
+    zluda_switch_fiber(&host_, start_fiber(stacks + stacks_bytes, start, this));
+    system::set_fault_handler(nullptr, nullptr);
+    report_stop();
+}
+
+void BlockRunner::run_blocks() {
+    const uint32_t* size = hidden.grid;
+    for (BlockRange range = grid_->take_blocks(); range.count > 0; range = grid_->take_blocks()) {
+        id[0] = range.first % size[0];
+        id[1] = range.first / size[0] % size[1];
+        id[2] = range.first / size[0] / size[1];
+        for (; range.count > 0; --range.count) {
+            if (suspends_) {
+                run_fibers();
+            } else {
+                entry_(this, 0, groups_);
+            }
+            for (int dimension = 0; dimension < 3 && ++id[dimension] == size[dimension]; ++dimension) id[dimension] = 0;
+        }
+    }
+    stop(Stop::none);
+}
+
+void BlockRunner::stop(Stop reason) {
+    stop_ = reason;
+    Suspended abandoned = nullptr;
+    zluda_switch_fiber(&abandoned, host_);
+    __builtin_unreachable();
+}
+
+void BlockRunner::report_stop() {
+    const auto report = [this](Status status, const std::string& what) {
+        grid_->fail(Error(status, format("kernel {}, block ({}, {}, {}): {}", grid_->launch().kernel->name(), id[0],
+                                         id[1], id[2], what)));
+    };
+    switch (stop_) {
+    case Stop::none: break;
+    case Stop::aborted: grid_->abort(); break;
+    case Stop::stack_overflow:
+        report(Status::stack_overflow, "a thread ran out of stack; raise CU_LIMIT_STACK_SIZE (cudaLimitStackSize)");
+        break;
+    case Stop::deadlock: report(Status::launch_failed, "its threads wait at barriers that cannot complete"); break;
+    case Stop::bad_address: report(Status::illegal_address, format("illegal access to {:#x}", fault_address_)); break;
+    case Stop::unknown_bad_address:
+        report(Status::illegal_address, "access to an impossible or misaligned address");
+        break;
+    }
+}
+
+}  // namespace zluda::cpu

@@ -1,0 +1,35 @@
+// A code object, mapped and ready to run. We map it ourselves because `dlopen` needs a file on an executable mount.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "backend/device.h"
+#include "cpu_backend/abi.h"
+#include "cpu_backend/runtime/announcement.h"
+#include "cpu_backend/runtime/system.h"
+
+namespace zluda::cpu {
+
+class Kernel final : public backend::Kernel {
+public:
+    Kernel(const backend::Code& code, bool tell_perf);
+
+    uint32_t blocks_per_multiprocessor(uint32_t block_threads, uint32_t dynamic_shared_bytes) const override;
+
+    const std::string& name() const { return facts_.name; }
+    Entry entry() const { return entry_; }
+    const Descriptor& descriptor() const { return descriptor_; }
+
+    /// As last measured, to judge whether a launch is worth waking other threads for.
+    mutable std::atomic<float> nanoseconds_per_thread = 1e9F;
+
+private:
+    ptx::KernelFacts facts_;
+    std::optional<system::Pages> image_;
+    std::optional<Announcement> announcement_;
+    Entry entry_ = nullptr;
+    Descriptor descriptor_{};
+};
+
+}  // namespace zluda::cpu
