@@ -1,0 +1,16 @@
+# The museum's kernels are CUDA C++. The program carries their PTX, so that it runs where there is no toolkit.
+set(museum_ptx "${CMAKE_CURRENT_BINARY_DIR}/museum.ptx")
+add_custom_command(OUTPUT "${museum_ptx}"
+    COMMAND "${NVCC}" -ptx -arch=compute_80 -std=c++17 museum.cu -o "${museum_ptx}"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" DEPENDS museum.cu)
+set_source_files_properties(museum_ptx.S PROPERTIES
+    OBJECT_DEPENDS "${museum_ptx}" COMPILE_DEFINITIONS "MUSEUM_PTX=\"${museum_ptx}\"")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp forms/*.cpp)
+zluda_catch_executable(zluda-conformance ${sources} museum_ptx.S)
+target_link_libraries(zluda-conformance PRIVATE zluda_support ext::cuda_headers)
+target_compile_options(zluda-conformance PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-frounding-math -ffp-contract=off>)
+set_target_properties(zluda-conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_LIBEXEC_DIR}")
+
+zluda_test(NAME conformance-ptxas LABEL conformance
+    ENVIRONMENT "ZLUDA_CONFORMANCE_PTXAS=${PTXAS}" COMMAND zluda-conformance "[ptxas]")
