@@ -1,0 +1,286 @@
+#include "ptx/container.h"
+
+#include <lz4.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include "support/error.h"
+
+namespace zluda::ptx {
+namespace {
+
+constexpr uint32_t wrapper_magic = 0x466243B1;
+constexpr uint32_t container_magic = 0xBA55ED50;
+constexpr std::string_view container_start("\x50\xED\x55\xBA\x01\x00\x10\x00", 8);
+constexpr std::string_view elf_magic = "\177ELF";
+constexpr uint64_t max_text_bytes = uint64_t{2} << 30;
+
+struct Wrapper {
+    uint32_t magic, version;
+    const void* container;
+    const void* const* unlinked;  ///< version 2: one container for each object file, then null
+};
+
+struct ContainerHeader {
+    uint32_t magic;
+    uint16_t version, header_bytes;
+    uint64_t entry_bytes;
+};
+
+struct EntryHeader {
+    enum Kind : uint16_t { ptx = 1, machine_code = 2, link_time_ir = 8 };
+    enum Flag : uint64_t { lz4 = 0x2000, zstd = 0x8000, one_architecture = 0x100000, one_family = 0x200000 };
+
+    uint16_t kind, version;
+    uint32_t header_bytes;
+    uint64_t stored_bytes;
+    uint32_t compressed_bytes, options_offset;
+    uint16_t minor, major;
+    uint32_t architecture, name_offset, name_bytes;
+    uint64_t flags, unused, text_bytes;
+};
+
+struct ElfHeader {
+    unsigned char identity[16];
+    uint16_t type, machine;
+    uint32_t version;
+    uint64_t entry, segments_offset, sections_offset;
+    uint32_t flags;
+    uint16_t header_bytes, segment_bytes, segments, section_bytes, sections, names_section;
+};
+
+struct ElfSection {
+    uint32_t name, type;
+    uint64_t flags, address, offset, bytes;
+};
+
+/// Memory whose end is known, or is known only to the headers inside it.
+class Bytes {
+public:
+    explicit Bytes(std::string_view file) : data_(file.data()), size_(file.size()) {}
+    explicit Bytes(const void* image) : data_(static_cast<const char*>(image)), size_(unbounded) {}
+
+    std::string_view slice(uint64_t offset, uint64_t bytes) const {
+        if (offset > size_ || bytes > size_ - offset) fail(Status::invalid_image, "the image ends early");
+        return {data_ + offset, bytes};
+    }
+    template <typename T>
+    T read(uint64_t offset) const {
+        T value;
+        std::memcpy(&value, slice(offset, sizeof value).data(), sizeof value);
+        return value;
+    }
+
+private:
+    static constexpr uint64_t unbounded = uint64_t{1} << 40;
+    const char* data_;
+    uint64_t size_;
+};
+
+std::string_view before_nul(std::string_view text) { return text.substr(0, text.find('\0')); }
+
+class ImageReader {
+public:
+    /// Returns the container's size.
+    uint64_t add_container(Bytes image) {
+        const auto header = image.read<ContainerHeader>(0);
+        if (header.magic != container_magic || header.version != 1 || header.header_bytes < sizeof header) {
+            fail(Status::invalid_image, "the fat binary's header is damaged");
+        }
+        const Bytes entries(image.slice(header.header_bytes, header.entry_bytes));
+        std::optional<uint64_t> best;
+        std::vector<std::string_view> plain_cubins;
+        for (uint64_t offset = 0; offset < header.entry_bytes;) {
+            const auto entry = entries.read<EntryHeader>(offset);
+            if (entry.header_bytes < sizeof entry) fail(Status::invalid_image, "a fat binary entry is damaged");
+            const std::string_view payload = entries.slice(offset + entry.header_bytes, entry.stored_bytes);
+            if (entry.kind == EntryHeader::ptx) {
+                if (!best || rank(entry) < rank(entries.read<EntryHeader>(*best))) best = offset;
+            } else if (entry.kind == EntryHeader::machine_code) {
+                architectures_.insert(entry.architecture);
+                if (payload.starts_with(elf_magic)) plain_cubins.push_back(payload);
+            } else if (entry.kind == EntryHeader::link_time_ir) {
+                has_link_time_ir_ = true;
+            }
+            offset += entry.header_bytes + entry.stored_bytes;
+        }
+        if (best) {
+            units_.push_back(unit_of(entries, *best));
+        } else {
+            for (const std::string_view cubin : plain_cubins) {
+                if (add_cubin(Bytes(cubin))) break;
+            }
+        }
+        return header.header_bytes + header.entry_bytes;
+    }
+
+    /// A cubin that was built with line information keeps its PTX. Returns whether this one does.
+    bool add_cubin(Bytes image) {
+        constexpr uint16_t cuda_machine = 190;
+        const auto header = image.read<ElfHeader>(0);
+        if (header.identity[4] != 2 || header.machine != cuda_machine) {
+            fail(Status::invalid_image, "the image is an ELF file, but not a 64-bit cubin");
+        }
+        const bool newer_abi = header.identity[8] >= 8;
+        architectures_.insert((newer_abi ? header.flags >> 8 : header.flags) & 0xff);
+        if (header.sections == 0) return false;
+
+        const auto section = [&](uint64_t index) {
+            return image.read<ElfSection>(header.sections_offset + index * header.section_bytes);
+        };
+        const ElfSection names_section = section(header.names_section);
+        const std::string_view names = image.slice(names_section.offset, names_section.bytes);
+        const size_t units_before = units_.size();
+        for (uint32_t index = 0; index < header.sections; ++index) {
+            const ElfSection found = section(index);
+            if (found.name >= names.size() || !names.substr(found.name).starts_with(".nv_debug_ptx_txt")) continue;
+            units_.push_back({.bytes = image.slice(found.offset, found.bytes),
+                              .encoding = StoredUnit::Encoding::nul_separated_lines,
+                              .text_bytes = found.bytes});
+        }
+        return units_.size() > units_before;
+    }
+
+    void add_wrapper(const Wrapper& wrapper) {
+        if ((wrapper.version != 1 && wrapper.version != 2) || !wrapper.container) {
+            fail(Status::invalid_image, "the fat binary's wrapper is damaged, or has unknown version {}",
+                 wrapper.version);
+        }
+        if (wrapper.version == 2 && wrapper.unlinked) {
+            for (const void* const* next = wrapper.unlinked; *next; ++next) add_container(Bytes(*next));
+        }
+        if (units_.empty()) add_container(Bytes(wrapper.container));
+    }
+
+    void add_text(std::string_view text) {
+        if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+            fail(Status::invalid_image, "the text is UTF-16; save PTX as UTF-8");
+        }
+        text = before_nul(text);
+        if (text.empty()) fail(Status::invalid_image, "the image is empty");
+        const auto is_binary = [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); };
+        if (std::ranges::any_of(text.substr(0, 16), is_binary)) {
+            fail(Status::invalid_image, "the image is not PTX, a fat binary or a cubin");
+        }
+        units_.push_back({.bytes = text, .text_bytes = text.size()});
+    }
+
+    ImageContents finish() {
+        std::string other;
+        for (const uint32_t architecture : architectures_) {
+            other += format("{}sm_{}", other.empty() ? "machine code for " : ", ", architecture);
+        }
+        if (has_link_time_ir_) other += other.empty() ? "link-time IR" : " and link-time IR";
+        return {std::move(units_), std::move(other)};
+    }
+
+private:
+    /// The lowest is taken: the highest target up to 80, else the lowest above it, `a` and `f` targets last.
+    static std::tuple<bool, bool, int64_t> rank(const EntryHeader& entry) {
+        const int64_t distance = int64_t{entry.architecture} - 80;
+        return {(entry.flags & (EntryHeader::one_architecture | EntryHeader::one_family)) != 0, distance > 0,
+                std::abs(distance)};
+    }
+
+    static StoredUnit unit_of(Bytes entries, uint64_t offset) {
+        const auto entry = entries.read<EntryHeader>(offset);
+        StoredUnit unit;
+        if (entry.name_offset) unit.name = before_nul(entries.slice(offset + entry.name_offset, entry.name_bytes));
+        unit.bytes = entries.slice(offset + entry.header_bytes, entry.stored_bytes);
+        unit.text_bytes = unit.bytes.size();
+        if (entry.flags & (EntryHeader::lz4 | EntryHeader::zstd)) {
+            unit.encoding = entry.flags & EntryHeader::lz4 ? StoredUnit::Encoding::lz4 : StoredUnit::Encoding::zstd;
+            unit.bytes = Bytes(unit.bytes).slice(0, entry.compressed_bytes);
+            unit.text_bytes = entry.text_bytes;
+        }
+        return unit;
+    }
+
+    std::vector<StoredUnit> units_;
+    std::set<uint32_t> architectures_;
+    bool has_link_time_ir_ = false;
+};
+
+bool starts_with(std::string_view start, uint32_t magic) {
+    return start.size() >= sizeof magic && Bytes(start).read<uint32_t>(0) == magic;
+}
+
+std::string decompress(const StoredUnit& unit) {
+    if (unit.text_bytes >= max_text_bytes) fail(Status::invalid_image, "the PTX is larger than the limit of 2 GiB");
+    constexpr uint64_t best_lz4_ratio = 256;
+    const bool lz4 = unit.encoding == StoredUnit::Encoding::lz4;
+    const uint64_t most = lz4 ? unit.bytes.size() * best_lz4_ratio
+                              : ZSTD_getFrameContentSize(unit.bytes.data(), unit.bytes.size());
+    if (most == ZSTD_CONTENTSIZE_ERROR || unit.text_bytes > most) {
+        fail(Status::invalid_image, "the fat binary's compressed PTX is damaged");
+    }
+    std::string text(unit.text_bytes, '\0');
+    const size_t produced = lz4 ? LZ4_decompress_safe(unit.bytes.data(), text.data(), unit.bytes.size(), text.size())
+                                : ZSTD_decompress(text.data(), text.size(), unit.bytes.data(), unit.bytes.size());
+    if (produced != text.size()) fail(Status::invalid_image, "the fat binary's compressed PTX is damaged");
+    text.resize(before_nul(text).size());
+    return text;
+}
+
+}  // namespace
+
+ImageContents read_image(const void* image) {
+    const auto* text = static_cast<const char*>(image);
+    const std::string_view start(text, strnlen(text, 4));
+    ImageReader reader;
+    if (starts_with(start, wrapper_magic)) {
+        reader.add_wrapper(Bytes(image).read<Wrapper>(0));
+    } else if (starts_with(start, container_magic)) {
+        reader.add_container(Bytes(image));
+    } else if (start == elf_magic) {
+        reader.add_cubin(Bytes(image));
+    } else {
+        reader.add_text(text);
+    }
+    return reader.finish();
+}
+
+ImageContents read_image(std::string_view file) {
+    ImageReader reader;
+    if (starts_with(file, wrapper_magic)) {
+        fail(Status::invalid_image, "a fat binary's wrapper holds addresses, so it cannot be read from a file");
+    } else if (starts_with(file, container_magic)) {
+        reader.add_container(Bytes(file));
+    } else if (file.starts_with(elf_magic)) {
+        reader.add_cubin(Bytes(file));
+    } else {
+        reader.add_text(file);
+    }
+    return reader.finish();
+}
+
+// Libraries keep containers in any data section, so this searches for their headers and ignores the file's own format.
+std::vector<ImageContents> find_images(std::string_view file) {
+    std::vector<ImageContents> images;
+    for (size_t at = file.find(container_start); at != std::string_view::npos; at = file.find(container_start, at)) {
+        try {
+            ImageReader reader;
+            at += reader.add_container(Bytes(file.substr(at)));
+            ImageContents image = reader.finish();
+            if (!image.units.empty() || !image.other_code.empty()) images.push_back(std::move(image));
+        } catch (const Error&) {
+            at += container_start.size();  // other data that starts the same way
+        }
+    }
+    return images;
+}
+
+std::string text_of(const StoredUnit& unit) {
+    if (unit.encoding == StoredUnit::Encoding::text) return std::string(before_nul(unit.bytes));
+    if (unit.encoding != StoredUnit::Encoding::nul_separated_lines) return decompress(unit);
+    std::string text(unit.bytes);
+    std::ranges::replace(text, '\0', '\n');
+    return text;
+}
+
+}  // namespace zluda::ptx

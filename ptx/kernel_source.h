@@ -1,0 +1,42 @@
+// What Program::source_of gives the compiler, in wire encoding: one kernel and all that it reaches.
+#pragma once
+
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "ptx/syntax/symbol.h"
+
+namespace zluda::ptx {
+
+struct KernelSource {
+    static constexpr uint32_t current_version = 1;
+
+    struct Reference {
+        std::string name;  ///< as the text spells it
+        uint32_t part = 0;
+
+        static auto fields(auto& self) { return std::tie(self.name, self.part); }
+    };
+
+    struct Part {
+        Symbol symbol;
+        bool indirect_target = false;
+        // For a function that is defined.
+        std::string text, file;
+        uint32_t line = 1, column = 1;
+        std::vector<Reference> references;
+
+        static auto fields(auto& self) {
+            return std::tie(self.symbol, self.indirect_target, self.text, self.file, self.line, self.column,
+                            self.references);
+        }
+    };
+
+    uint32_t version = current_version;
+    std::vector<Part> parts;  ///< the kernel is first
+
+    static auto fields(auto& self) { return std::tie(self.version, self.parts); }
+};
+
+}  // namespace zluda::ptx
