@@ -29,7 +29,7 @@ struct Writer {
     }
     template <Structure T>
     void put(const T& value) {
-        std::apply([this](const auto&... field) { (put(field), ...); }, T::fields(value));
+        std::apply([&](const auto&... field) { (put(field), ...); }, T::fields(value));
     }
     void put(const std::string& text) {
         put(uint64_t{text.size()});
@@ -56,7 +56,7 @@ struct Reader {
     }
     template <Structure T>
     void get(T& value) {
-        std::apply([this](auto&... field) { (get(field), ...); }, T::fields(value));
+        std::apply([&](auto&... field) { (get(field), ...); }, T::fields(value));
     }
     void get(std::string& text) { text = take(count()); }
     template <typename T>
