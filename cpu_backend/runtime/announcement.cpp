@@ -52,7 +52,8 @@ void move_to(std::string& object, uint64_t address) {
 void write_perf_map(const std::string& object) {
     std::ofstream map(format("/tmp/perf-{}.map", system::process_id()), std::ios::app);
     for (const auto& [name, symbol] : ElfFile(object).symbols()) {
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) map << format("{:x} {:x} {}\n", symbol.st_value, symbol.st_size, name);
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
+            map << format("{:x} {:x} {}\n", symbol.st_value, symbol.st_size, name);
     }
 }
 

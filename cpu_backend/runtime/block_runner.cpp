@@ -13,7 +13,7 @@ namespace {
 /// On each side of shared memory. A GPU forgives a kernel that reads a little outside it and ignores the value.
 constexpr uint64_t shared_margin = 64 << 10;
 /// Room on every stack for the runtime's own frames.
-constexpr uint64_t runtime_stack_bytes = 8 << 10;
+constexpr uint64_t runtime_stack_bytes = 16 << 10;
 /// For the loop over blocks.
 constexpr uint64_t outer_stack_bytes = 64 << 10;
 /// Host frames are larger than the GPU's, for which programs choose their stack limit.
@@ -48,7 +48,7 @@ void BlockRunner::prepare(Grid& grid) {
     is_scalar_ = descriptor.lanes == 1;
     suspends_ = descriptor.suspends;
 
-    uint64_t bytes = descriptor.stack_bytes + runtime_stack_bytes + (descriptor.polls ? runtime_stack_bytes : 0);
+    uint64_t bytes = descriptor.stack_bytes + runtime_stack_bytes;
     const uint64_t reserve = bytes;
     if (descriptor.grows_stack) {
         bytes += descriptor.stack_bytes + std::max(launch.stack_bytes * stack_growth_factor, least_stack_growth);

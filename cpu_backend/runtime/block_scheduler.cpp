@@ -194,11 +194,13 @@ void BlockRunner::conclude_meeting(uint32_t warp, uint32_t lanes) {
         // The warp goes on at once, while its stacks are in the cache.
         each_bit_downwards(lanes, [&](uint32_t lane) {
             const Offer& offer = offers[lane];
-            results_[first + lane] = offer.meeting == Meeting::shuffle ? offers[offer.source].value : votes & offer.members;
+            results_[first + lane] =
+                offer.meeting == Meeting::shuffle ? offers[offer.source].value : votes & offer.members;
             make_next(first + lane);
         });
     }
-    if (is_barrier) arrive(warp, state.barrier_number, state.barrier_threads, std::popcount(votes), state.barrier_waits);
+    if (is_barrier)
+        arrive(warp, state.barrier_number, state.barrier_threads, std::popcount(votes), state.barrier_waits);
 }
 
 uint32_t BlockRunner::active_lanes(uint32_t place) {

@@ -25,7 +25,8 @@ public:
         uint64_t used = used_;
         do {
             if (bytes > total_ - used) {
-                fail(Status::out_of_memory, "{} bytes were asked for, and the CPU device has {} free", bytes, total_ - used);
+                fail(Status::out_of_memory, "{} bytes were asked for, and the CPU device has {} free", bytes,
+                     total_ - used);
             }
         } while (!used_.compare_exchange_weak(used, used + bytes));
     }
@@ -40,7 +41,8 @@ private:
 class PhysicalMemory final : public backend::PhysicalMemory {
 public:
     /// Imported memory is charged to its exporter, and has no `budget`.
-    PhysicalMemory(system::MemoryFile file, Budget* budget) : file_(std::move(file)), bytes_(file_.size()), budget_(budget) {
+    PhysicalMemory(system::MemoryFile file, Budget* budget)
+        : file_(std::move(file)), bytes_(file_.size()), budget_(budget) {
         if (budget_) budget_->take(bytes_);
     }
     ~PhysicalMemory() override {

@@ -41,7 +41,8 @@ void Grid::run() {
 }
 
 void Grid::invite_helpers() {
-    if (blocks_ > 1 && !has_invited_.exchange(true)) pool_.invite(*this, std::min<uint64_t>(blocks_ - 1, pool_.width()));
+    if (blocks_ > 1 && !has_invited_.exchange(true))
+        pool_.invite(*this, std::min<uint64_t>(blocks_ - 1, pool_.width()));
 }
 
 void Grid::take_part(uint32_t participant) noexcept {
@@ -63,7 +64,7 @@ BlockRange Grid::take_blocks() {
 }
 
 bool Grid::stall() {
-    if (const uint64_t taken = taken_; taken < blocks_) {
+    if (const uint64_t taken = taken_; taken < blocks_ && launch_.kernel->descriptor().polls) {
         const std::lock_guard lock(mutex_);
         const auto now = Clock::now();
         if (taken != taken_at_last_stall_) {

@@ -121,7 +121,8 @@ void MemoryFile::write(std::string_view bytes) const {
 }
 
 void MemoryFile::map(uint64_t address, uint64_t offset, uint64_t bytes, Protection protection) const {
-    if (mmap(pointer(address), bytes, flags_of(protection), MAP_SHARED | MAP_FIXED, descriptor_, offset) == MAP_FAILED) {
+    if (mmap(pointer(address), bytes, flags_of(protection), MAP_SHARED | MAP_FIXED, descriptor_, offset) ==
+        MAP_FAILED) {
         fail_call("map shared memory");
     }
 }

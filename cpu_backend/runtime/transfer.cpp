@@ -44,7 +44,8 @@ char* at(backend::Address address) { return reinterpret_cast<char*>(address); }
 
 template <typename Element>
 void fill_with(char* destination, uint64_t bytes, Element value) {
-    for (uint64_t offset = 0; offset < bytes; offset += sizeof value) std::memcpy(destination + offset, &value, sizeof value);
+    for (uint64_t offset = 0; offset < bytes; offset += sizeof value)
+        std::memcpy(destination + offset, &value, sizeof value);
 }
 
 }  // namespace

@@ -33,15 +33,18 @@ need_debian() {
 }
 
 # need_wheels FOLDER PIP-ARGUMENTS...: a virtual environment under $tools that holds exactly these.
-need_wheels() {
-    local folder=$tools/$1
+need_wheels() (
+    folder=$tools/$1
     shift
+    mkdir -p "$tools"
+    exec 9>"$folder.lock"
+    flock 9
     [[ $(cat "$folder/.installed" 2>/dev/null) != "$*" ]] || return 0
     echo "Installing into $folder: $*"
     python3 -m venv --clear "$folder"
     "$folder/bin/pip" install -q --disable-pip-version-check "$@"
     echo "$*" >"$folder/.installed"
-}
+)
 
 # link_wheel_folder ENVIRONMENT PATH NAME: gives a folder inside site-packages a short name under $tools.
 link_wheel_folder() {

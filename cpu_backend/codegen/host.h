@@ -1,0 +1,36 @@
+// The processor that code is generated for.
+#pragma once
+
+#include <string>
+
+#include "backend/compile.h"
+#include "ptx/passes/toolchain.h"
+
+namespace zluda::cpu {
+
+class Host {
+public:
+    explicit Host(const backend::TargetName& name);
+
+    const ptx::Toolchain& toolchain() const { return toolchain_; }
+    bool wants_scalar() const { return words_.scalar; }
+    bool is_x86() const;
+    bool has(const std::string& x86_feature) const;
+
+    /// Turns a neutral module into one for this processor, apart from its primitives.
+    void adopt(llvm::Module& module) const;
+    /// Sets the attributes that choose the processor on every function.
+    void mark_functions(llvm::Module& module) const;
+
+private:
+    struct Words {
+        std::string triple, processor, features, tune;
+        bool scalar = false;
+    };
+    static Words read(const backend::TargetName& name);
+
+    Words words_;
+    ptx::Toolchain toolchain_;
+};
+
+}  // namespace zluda::cpu

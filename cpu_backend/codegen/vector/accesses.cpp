@@ -1,0 +1,351 @@
+// Loads and stores: whole vectors where the lanes' addresses are close together, else gathers and scatters.
+#include <llvm/ADT/MapVector.h>
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "cpu_backend/codegen/vector/lanes.h"
+#include "ptx/lower/primitives.h"
+
+namespace zluda::cpu {
+namespace {
+
+using namespace llvm;
+
+/// Where a row's lanes find their elements, in elements from the lowest.
+struct Span {
+    std::vector<int> places;  ///< of each lane's first
+    int64_t start = 0;        ///< in bytes from the row's base
+    unsigned length = 0;
+    bool has_gaps = false, has_overlaps = false;
+};
+
+/// A varying address as a uniform base and one scaled index.
+struct Indexed {
+    Value* base;
+    Value* index;  ///< a vector, before any widening
+    bool is_signed;
+    int64_t scale;
+};
+
+class Access {
+public:
+    Access(Lanes& lanes, Instruction& instruction)
+        : lanes_(lanes),
+          instruction_(instruction),
+          address_(getLoadStorePointerOperand(&instruction)),
+          shape_(lanes.shapes[address_]),
+          is_store_(isa<StoreInst>(instruction)),
+          type_(getLoadStoreType(&instruction)),
+          element_(type_->getScalarType()),
+          bytes_(instruction.getDataLayout().getTypeStoreSize(element_)),
+          count_(leaf_types(type_).size()),
+          alignment_(commonAlignment(getLoadStoreAlignment(&instruction), bytes_)),
+          row_(lanes.geometry.row) {}
+
+    Parts emit() {
+        if (is_store_ ? shape_.is_uniform() : !lanes_.shapes[&instruction_].is_varying()) return emit_level();
+        if (!fits_vectors()) return lanes_.each_lane(instruction_);
+        if (is_store_) values_ = lanes_.vectors(instruction_.getOperand(0));
+        return shape_.is_varying() ? emit_varying() : emit_regular();
+    }
+
+private:
+    /// Other host threads cannot see it, so volatile and atomic mean nothing there.
+    bool is_private() const {
+        const unsigned space = getLoadStoreAddressSpace(&instruction_);
+        return space == ptx::space::shared || space == ptx::space::local;
+    }
+
+    bool fits_vectors() const {
+        const bool is_plain = !instruction_.isVolatile() && !instruction_.isAtomic();
+        const bool is_whole_bytes = instruction_.getDataLayout().typeSizeEqualsStoreSize(element_);
+        return (is_plain || is_private()) && !element_->isAggregateType() && is_whole_bytes && bytes_ <= 8 &&
+               isPowerOf2_32(bytes_);
+    }
+
+    bool can_mask() const { return lanes_.abilities.mask_registers || (lanes_.abilities.masked_words && bytes_ >= 4); }
+
+    /// One scalar access for the group, or for each row.
+    Parts emit_level() {
+        if (is_store_) {
+            Value* lane = lanes_.first_lane();
+            lanes_.copy_of(instruction_, [&](Value* operand) { return lanes_.in_lane(operand, lane); });
+            return {};
+        }
+        const Shape& result = lanes_.shapes[&instruction_];
+        Parts rows;
+        for (unsigned row = 0; row < lanes_.base_count(result); ++row) {
+            Value* address = lanes_.base(address_, row);
+            if (shape_.per_row && !lanes_.mask_is_full()) {
+                Value* harmless = lanes_.CreateAddrSpaceCast(lanes_.function.getArg(0), address->getType());
+                address = lanes_.CreateSelect(lanes_.any(lanes_.row_of(lanes_.mask, row)), address, harmless);
+            }
+            Instruction* load = lanes_.copy_of(instruction_, [&](Value*) { return address; });
+            if (!shape_.per_row) load->copyMetadata(instruction_);
+            rows.push_back(load);
+        }
+        return rows;
+    }
+
+    std::optional<Span> span_of(ArrayRef<int64_t> offsets) const {
+        const auto [least, greatest] = std::ranges::minmax(offsets);
+        const uint64_t reach = uint64_t(greatest) - uint64_t(least);
+        if (reach / bytes_ >= uint64_t{row_} * std::max(4U, 2 * count_)) return std::nullopt;
+        Span span{.start = least, .length = unsigned(reach / bytes_) + count_};
+        std::vector<unsigned> users(span.length);
+        for (const int64_t offset : offsets) {
+            if (offset % bytes_) return std::nullopt;
+            span.places.push_back((offset - least) / bytes_);
+            for (unsigned leaf = 0; leaf < count_; ++leaf) span.has_overlaps |= ++users[span.places.back() + leaf] > 1;
+        }
+        span.has_gaps = is_contained(users, 0);
+        return span;
+    }
+
+    Span contiguous_span() const {
+        Span span{.length = row_ * count_};
+        for (unsigned lane = 0; lane < row_; ++lane) span.places.push_back(lane * count_);
+        return span;
+    }
+
+    /// One row. `mask` is null if all of its lanes are active.
+    Parts move_span(const Span& span, Value* base, unsigned row, Value* mask) {
+        // Whole registers, where a mask can cut off the excess.
+        const unsigned length = can_mask() ? PowerOf2Ceil(span.length) : span.length;
+        auto* type = FixedVectorType::get(element_, length);
+        Value* address = lanes_.CreatePtrAdd(base, lanes_.getInt64(span.start));
+        SmallVector<int> owners(length, row_), sources(length, PoisonMaskElem);
+        for (unsigned lane = 0; lane < row_; ++lane) {
+            for (unsigned leaf = 0; leaf < count_; ++leaf) {
+                owners[span.places[lane] + leaf] = lane;
+                sources[span.places[lane] + leaf] = leaf * row_ + lane;
+            }
+        }
+        // What lies between two lanes' elements can be read too.
+        if (!mask && !is_store_) std::fill_n(owners.begin(), span.length, 0);
+        Type* mask_type = FixedVectorType::get(lanes_.getInt1Ty(), row_);
+        Value* elements = lanes_.CreateShuffleVector(mask ? mask : Constant::getAllOnesValue(mask_type),
+                                                     Constant::getNullValue(mask_type), owners);
+        const bool is_whole = !mask && !is_contained(owners, int(row_));
+        Parts leaves;
+        if (is_store_) {
+            for (Value* value : values_) leaves.push_back(lanes_.row_of(value, row));
+            Value* data = lanes_.CreateShuffleVector(lanes_.join_rows(leaves), sources);
+            if (is_whole) {
+                lanes_.CreateAlignedStore(data, address, alignment_);
+            } else {
+                lanes_.CreateMaskedStore(data, address, alignment_, elements);
+            }
+            return {};
+        }
+        Value* data = is_whole
+                          ? static_cast<Value*>(lanes_.CreateAlignedLoad(type, address, alignment_))
+                          : lanes_.CreateMaskedLoad(type, address, alignment_, elements, Constant::getNullValue(type));
+        for (SmallVector<int> places(span.places.begin(), span.places.end()); leaves.size() < count_;) {
+            leaves.push_back(lanes_.CreateShuffleVector(data, places));
+            for (int& place : places) ++place;
+        }
+        return leaves;
+    }
+
+    /// One row, all active, element by element at constant distances. That beats a gather, and a scatter by far.
+    Parts move_elements(Value* base, unsigned row) {
+        Parts leaves(is_store_ ? 0 : count_, PoisonValue::get(FixedVectorType::get(element_, row_)));
+        for (unsigned lane = 0; lane < row_; ++lane) {
+            for (unsigned leaf = 0; leaf < count_; ++leaf) {
+                Value* address = lanes_.CreatePtrAdd(base, lanes_.getInt64(shape_.offset(lane) + leaf * bytes_));
+                if (is_store_) {
+                    lanes_.CreateAlignedStore(lanes_.CreateExtractElement(values_[leaf], row * row_ + lane), address,
+                                              alignment_);
+                } else {
+                    leaves[leaf] = lanes_.CreateInsertElement(
+                        leaves[leaf], lanes_.CreateAlignedLoad(element_, address, alignment_), lane);
+                }
+            }
+        }
+        return leaves;
+    }
+
+    Parts by_rows(function_ref<Parts(unsigned)> move_row) {
+        SmallVector<Parts> leaves(is_store_ ? 0 : count_);
+        for (unsigned row = 0; row < lanes_.geometry.rows(); ++row) {
+            const Parts moved = move_row(row);
+            for (unsigned leaf = 0; leaf < moved.size(); ++leaf) leaves[leaf].push_back(moved[leaf]);
+        }
+        Parts result;
+        for (const Parts& rows : leaves) result.push_back(lanes_.join_rows(rows));
+        return result;
+    }
+
+    /// Moves spans if `applies`, in the best way that the mask allows.
+    Parts emit_spans(const Span& span, ArrayRef<Value*> bases, Value* applies, function_ref<Parts()> otherwise) {
+        const auto whole = [&] {
+            return by_rows([&](unsigned row) { return move_span(span, bases[row], row, nullptr); });
+        };
+        const auto masked = [&] {
+            return by_rows(
+                [&](unsigned row) { return move_span(span, bases[row], row, lanes_.row_of(lanes_.mask, row)); });
+        };
+        if (lanes_.mask_is_full()) return lanes_.either(applies, whole, otherwise);
+        if (!can_mask() || span.has_overlaps)
+            return lanes_.either(both(applies, lanes_.all(lanes_.mask)), whole, otherwise);
+        const bool is_mask_free = count_ == 1 && !span.has_gaps && (lanes_.abilities.mask_registers || !is_store_);
+        if (is_mask_free || lanes_.is_large) return lanes_.either(applies, masked, otherwise);
+        return lanes_.either(applies, [&] { return lanes_.either(lanes_.all(lanes_.mask), whole, masked); }, otherwise);
+    }
+
+    Value* both(Value* a, Value* b) {
+        return a == lanes_.getTrue() ? b : b == lanes_.getTrue() ? a : lanes_.CreateAnd(a, b);
+    }
+
+    Value* has_not_wrapped() {
+        Value* result = lanes_.getTrue();
+        // No valid offset into shared memory is near the limits of a signed number.
+        const bool is_shared = getLoadStoreAddressSpace(&instruction_) == ptx::space::shared;
+        if (!shape_.wrap || (is_shared && shape_.wrap->is_signed && countr_zero(uint64_t(shape_.wrap->delta)) >= 32))
+            return result;
+        Value* farthest = lanes_.getInt64(std::ranges::max(shape_.wrap->distances));
+        for (unsigned row = 0; row < lanes_.base_count(shape_); ++row) {
+            result = both(result, lanes_.CreateFreeze(lanes_.CreateICmpUGE(lanes_.room(address_, row), farthest)));
+        }
+        return result;
+    }
+
+    Parts emit_regular() {
+        if (shape_.offsets.empty()) return scatter_or_gather(std::nullopt);
+        Parts bases;
+        for (unsigned row = 0; row < lanes_.geometry.rows(); ++row) bases.push_back(lanes_.base(address_, row));
+        const auto one_by_one = [&] { return scatter_or_gather(std::nullopt); };
+        const auto span = span_of(shape_.offsets);
+        if (span && !(is_store_ && span->has_gaps && !can_mask()))
+            return emit_spans(*span, bases, has_not_wrapped(), one_by_one);
+        if (lanes_.is_large || count_ > 1) return one_by_one();
+        return lanes_.either(
+            both(has_not_wrapped(), lanes_.all(lanes_.mask)),
+            [&] { return by_rows([&](unsigned row) { return move_elements(bases[row], row); }); }, one_by_one);
+    }
+
+    std::optional<Indexed> as_indexed() {
+        SmallMapVector<Value*, APInt, 4> terms;
+        APInt constant(64, 0);
+        Value* root = address_;
+        while (!lanes_.shapes[root].is_uniform()) {
+            auto* step = dyn_cast<GetElementPtrInst>(root);
+            if (!step || !step->collectOffset(instruction_.getDataLayout(), 64, terms, constant)) return std::nullopt;
+            root = step->getPointerOperand();
+        }
+        const auto varies = [&](const auto& term) { return !lanes_.shapes[term.first].is_uniform(); };
+        if (count_if(terms, varies) != 1) return std::nullopt;
+        Value* offset = lanes_.getInt(constant);
+        for (const auto& term : terms) {
+            if (varies(term)) continue;
+            Value* index = lanes_.CreateSExtOrTrunc(lanes_.base(term.first), lanes_.getInt64Ty());
+            offset = lanes_.CreateAdd(offset, lanes_.CreateMul(index, lanes_.getInt(term.second)));
+        }
+        auto [index, scale] = *find_if(terms, varies);
+        const auto* scaled = dyn_cast<BinaryOperator>(index);
+        if (const auto* factor = scaled ? dyn_cast<ConstantInt>(scaled->getOperand(1)) : nullptr;
+            factor && factor->getBitWidth() == 64) {
+            if (scaled->getOpcode() == Instruction::Shl) scale <<= factor->getValue();
+            if (scaled->getOpcode() == Instruction::Mul) scale *= factor->getValue();
+            if (scaled->getOpcode() == Instruction::Shl || scaled->getOpcode() == Instruction::Mul)
+                index = scaled->getOperand(0);
+        }
+        bool is_signed = true;
+        if (isa<SExtInst, ZExtInst>(index) && cast<CastInst>(index)->getSrcTy()->isIntegerTy(32) &&
+            index->getType()->isIntegerTy(64)) {
+            is_signed = widens_with_sign(*cast<CastInst>(index));
+            index = cast<CastInst>(index)->getOperand(0);
+        }
+        return Indexed{lanes_.CreatePtrAdd(lanes_.base(root), offset), lanes_.vector(index), is_signed,
+                       scale.getSExtValue()};
+    }
+
+    /// Addresses often turn out to be consecutive or equal, which costs little to check.
+    Parts emit_varying() {
+        const auto indexed = as_indexed();
+        const auto one_by_one = [&] { return scatter_or_gather(indexed); };
+        const int64_t stride = int64_t{bytes_} * count_;
+        const unsigned index_bits = indexed ? indexed->index->getType()->getScalarSizeInBits() : 0;
+        if (lanes_.is_large || lanes_.geometry.rows() > 1) return one_by_one();
+        const bool uses_index = index_bits >= 32 && indexed->scale > 0 && stride % indexed->scale == 0;
+        if (indexed && !uses_index) return one_by_one();
+
+        Value* numbers = uses_index ? indexed->index
+                                    : lanes_.CreatePtrToInt(lanes_.vector(address_), lanes_.wide(lanes_.getInt64Ty()));
+        Type* number = numbers->getType()->getScalarType();
+        const auto address_of = [&](Value* value, bool is_signed) {
+            if (!uses_index) return lanes_.CreateIntToPtr(value, address_->getType());
+            Value* wide = lanes_.CreateIntCast(value, lanes_.getInt64Ty(), is_signed);
+            return lanes_.CreatePtrAdd(indexed->base, lanes_.CreateMul(wide, lanes_.getInt64(indexed->scale)));
+        };
+        const auto all_are = [&](Value* values, Value* expected) {
+            Value* differs = lanes_.CreateICmpNE(values, lanes_.CreateVectorSplat(row_, expected));
+            return lanes_.CreateNot(lanes_.any(lanes_.CreateLogicalAnd(lanes_.mask, differs)));
+        };
+        const uint64_t step = uses_index ? stride / indexed->scale : stride;
+        Value* lane = lanes_.first_lane();
+        Value* own = lanes_.CreateExtractElement(numbers, lane);
+        Value* first =
+            lanes_.CreateSub(own, lanes_.CreateMul(lanes_.CreateZExt(lane, number), ConstantInt::get(number, step)));
+        Value* consecutive = all_are(lanes_.CreateSub(numbers, lanes_.ramp(number, step)), first);
+        if (number->isIntegerTy(32))
+            consecutive = both(consecutive, lanes_.CreateICmpULT(first, lanes_.getInt32(INT32_MAX - step * row_)));
+        return emit_spans(contiguous_span(), address_of(first, true), consecutive, [&] {
+            if (is_store_) return one_by_one();
+            return lanes_.either(lanes_.CreateNot(all_are(numbers, own)), one_by_one, [&] {
+                Value* address = address_of(own, uses_index && indexed->is_signed);
+                Parts leaves;
+                for (unsigned leaf = 0; leaf < count_; ++leaf) {
+                    Value* scalar = lanes_.CreateAlignedLoad(
+                        element_, lanes_.CreateConstGEP1_32(element_, address, leaf), alignment_);
+                    leaves.push_back(lanes_.CreateVectorSplat(row_, scalar));
+                }
+                return leaves;
+            });
+        });
+    }
+
+    Value* addresses(const std::optional<Indexed>& indexed, unsigned leaf) {
+        Value* offset = lanes_.getInt64(uint64_t{leaf} * bytes_);
+        if (!indexed) return lanes_.CreatePtrAdd(lanes_.vector(address_), offset);
+        Value* index = lanes_.CreateIntCast(indexed->index, lanes_.wide(lanes_.getInt64Ty()), indexed->is_signed);
+        Value* base = lanes_.CreatePtrAdd(indexed->base, offset);
+        if (indexed->scale > 0 && indexed->scale <= 8)
+            return lanes_.CreateGEP(ArrayType::get(lanes_.getInt8Ty(), indexed->scale), base, index);
+        return lanes_.CreatePtrAdd(base,
+                                   lanes_.CreateMul(index, ConstantInt::getSigned(index->getType(), indexed->scale)));
+    }
+
+    Parts scatter_or_gather(const std::optional<Indexed>& indexed) {
+        const bool is_native = is_store_ ? lanes_.abilities.mask_registers : lanes_.abilities.gathers;
+        if (!is_native || bytes_ < 4 || count_ > 2) return lanes_.each_lane(instruction_);
+        Parts leaves;
+        for (unsigned leaf = 0; leaf < count_; ++leaf) {
+            Type* type = lanes_.wide(element_);
+            if (is_store_) {
+                lanes_.CreateMaskedScatter(values_[leaf], addresses(indexed, leaf), alignment_, lanes_.mask);
+            } else {
+                leaves.push_back(lanes_.CreateMaskedGather(type, addresses(indexed, leaf), alignment_, lanes_.mask,
+                                                           Constant::getNullValue(type)));
+            }
+        }
+        return leaves;
+    }
+
+    Lanes& lanes_;
+    Instruction& instruction_;
+    Value* address_;
+    const Shape& shape_;
+    const bool is_store_;
+    Type *type_, *element_;
+    const unsigned bytes_, count_;  ///< of the elements that one lane moves
+    const Align alignment_;
+    const unsigned row_;
+    Parts values_;
+};
+
+}  // namespace
+
+Parts emit_access(Lanes& lanes, Instruction& load_or_store) { return Access(lanes, load_or_store).emit(); }
+
+}  // namespace zluda::cpu

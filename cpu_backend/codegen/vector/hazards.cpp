@@ -1,0 +1,125 @@
+#include "cpu_backend/codegen/vector/hazards.h"
+
+#include <llvm/ADT/BitVector.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/Instructions.h>
+
+#include "ptx/lower/primitives.h"
+#include "ptx/passes/waits.h"
+
+namespace zluda::cpu {
+namespace {
+
+using namespace llvm;
+using ptx::Primitive;
+
+bool is_barrier(std::optional<Primitive> primitive) {
+    return primitive == Primitive::barrier || primitive == Primitive::barrier_count ||
+           primitive == Primitive::barrier_arrive;
+}
+
+bool is_warp_meeting(std::optional<Primitive> primitive) {
+    return primitive == Primitive::shuffle || primitive == Primitive::ballot || primitive == Primitive::warp_sync;
+}
+
+/// Whether lanes at one of these calls may be meeting lanes at the other.
+bool may_pair(const Instruction& a, const Instruction& b) {
+    const auto kind = ptx::primitive_of(&a), other_kind = ptx::primitive_of(&b);
+    if (kind != other_kind && !(is_barrier(kind) && is_barrier(other_kind))) return false;
+    // The first operand is the barrier's number or the members.
+    const Value *key = a.getOperand(0), *other_key = b.getOperand(0);
+    if (isa<Constant>(key) && isa<Constant>(other_key)) return key == other_key;
+    const auto names_those_here = [](const Value* members, const Instruction& call) {
+        return ptx::primitive_of(members) == Primitive::active_lanes &&
+               cast<Instruction>(members)->getParent() == call.getParent();
+    };
+    return !names_those_here(key, a) && !names_those_here(other_key, b);
+}
+
+/// For each step, those that its lanes can reach without starting another turn of a loop.
+std::vector<BitVector> find_reach(const Schedule& schedule) {
+    std::vector<BitVector> reach(schedule.end() + 1, BitVector(schedule.end()));
+    for (Position position = schedule.end(); position-- > 0;) {
+        const Step& step = schedule.steps()[position];
+        reach[position].set(position);
+        for (const Position target : step.targets) reach[position] |= reach[target];
+        if (!step.loop) continue;
+        SmallVector<BasicBlock*> exits;
+        step.loop->getExitBlocks(exits);
+        for (const BasicBlock* exit : exits) reach[position] |= reach[schedule.position_of(exit)];
+    }
+    return reach;
+}
+
+bool meets_across_branches(const Schedule& schedule) {
+    SmallVector<std::pair<Position, const Instruction*>> meetings;
+    for (Position position = 0; position < schedule.end(); ++position) {
+        const Step& step = schedule.steps()[position];
+        if (!step.block || step.pending.empty()) continue;
+        for (const Instruction& instruction : *step.block) {
+            const auto primitive = ptx::primitive_of(&instruction);
+            if (is_barrier(primitive) || is_warp_meeting(primitive)) meetings.emplace_back(position, &instruction);
+        }
+    }
+    if (meetings.size() < 2) return false;
+    const std::vector<BitVector> reach = find_reach(schedule);
+    for (const auto& [position, call] : meetings) {
+        BitVector elsewhere(schedule.end());
+        for (const Position waiting : schedule.steps()[position].pending) elsewhere |= reach[waiting];
+        elsewhere.reset(reach[position]);
+        if (any_of(meetings,
+                   [&](const auto& other) { return elsewhere[other.first] && may_pair(*call, *other.second); }))
+            return true;
+    }
+    return false;
+}
+
+/// No lane passes it until all of the warp's have come.
+bool gathers_warp(const Instruction& instruction) {
+    const auto primitive = ptx::primitive_of(&instruction);
+    if (is_barrier(primitive)) return true;
+    const auto* members = is_warp_meeting(primitive) ? dyn_cast<ConstantInt>(instruction.getOperand(0)) : nullptr;
+    return members && members->isMinusOne();
+}
+
+bool may_signal(const Instruction& instruction) {
+    if (const auto* store = dyn_cast<StoreInst>(&instruction))
+        return store->getPointerAddressSpace() != ptx::space::local;
+    if (const auto* call = dyn_cast<CallInst>(&instruction)) return !call->getCalledFunction()->isDeclaration();
+    return isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction);
+}
+
+/// Whether lanes that are held outside a waiting loop could be the ones to end the wait.
+bool may_wait_for_held_lanes(const Schedule& schedule, const Loop& loop) {
+    if (any_of(loop.blocks(), [](const BasicBlock* block) { return any_of(*block, gathers_warp); })) return false;
+    SmallPtrSet<const BasicBlock*, 16> seen;
+    SmallVector<const BasicBlock*> pending;
+    for (const Position position : schedule.step_of(loop.getHeader()).pending) {
+        if (position == schedule.end()) continue;
+        const Step& step = schedule.steps()[position];
+        pending.push_back(step.block ? step.block : step.loop->getHeader());
+    }
+    while (!pending.empty()) {
+        const BasicBlock* block = pending.pop_back_val();
+        if (!seen.insert(block).second) continue;
+        const auto stop = find_if(*block, gathers_warp);
+        if (std::any_of(block->begin(), stop, may_signal)) return true;
+        if (stop == block->end()) append_range(pending, successors(block));
+    }
+    return false;
+}
+
+}  // namespace
+
+const char* find_lockstep_hazard(const Schedule& schedule, const LoopInfo& loops) {
+    if (meets_across_branches(schedule)) return "threads of one warp may meet from different branches";
+    for (const Loop* loop : loops.getLoopsInPreorder()) {
+        if (ptx::waits_for_memory(*loop) && may_wait_for_held_lanes(schedule, *loop)) {
+            return "a thread may wait in a loop for another of its warp";
+        }
+    }
+    return nullptr;
+}
+
+}  // namespace zluda::cpu
