@@ -10,7 +10,7 @@ struct MessageHeader {
     unsigned capacity;
     unsigned used;  ///< may exceed `capacity`
     Fault fault;
-    unsigned padding;
+    unsigned padding;  ///< kernels use it as the lock of their 128-bit atomics
     unsigned long long faulting_grid_id;
 };
 

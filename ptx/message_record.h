@@ -3,13 +3,14 @@
 
 namespace zluda::ptx {
 
-/// After this come the format, ended by a NUL, and then each argument that it asks for: 8 bytes for a number, and the
-/// characters and a NUL for a string. A record's size is a multiple of 8.
+/// After this come values: 8 bytes for a number, and the characters and a NUL for a string. A print has its format and
+/// the arguments that it asks for. An assertion has the file, line, function, block, thread and condition.
+/// A record's size is a multiple of 8.
 struct MessageRecord {
-    enum Stream : unsigned { output = 1, diagnostics = 2 };
+    enum Kind : unsigned { print = 1, assertion = 2 };
 
     unsigned bytes;  ///< with this header; 0 marks where the records end in a full buffer
-    Stream stream;
+    Kind kind;
 };
 
 /// One conversion of a printf format, as both the device and the host read it.
@@ -20,8 +21,7 @@ struct Conversion {
     char letter = 0;
 };
 
-template <typename Pointer>
-constexpr Conversion read_conversion(Pointer percent) {
+[[gnu::always_inline]] constexpr Conversion read_conversion(const char* percent) {
     Conversion result;
     bool is_long = false;
     for (;; ++result.length) {

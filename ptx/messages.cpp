@@ -74,9 +74,7 @@ std::string convert(std::string_view text, const Conversion& conversion, Argumen
     return print(clean + letter, static_cast<int>(value));
 }
 
-void print_record(std::string_view bytes, std::string& out) {
-    Arguments arguments(bytes);
-    const std::string pattern = arguments.string();
+void print_record(const std::string& pattern, Arguments& arguments, std::string& out) {
     for (size_t at = 0; at < pattern.size();) {
         if (pattern[at] != '%') {
             out += pattern[at++];
@@ -102,8 +100,12 @@ Messages decode_messages(const MessageHeader& header, std::span<const std::byte>
     while (rest.size() >= sizeof record) {
         std::memcpy(&record, rest.data(), sizeof record);
         if (record.bytes < sizeof record || record.bytes > rest.size()) break;
-        print_record(rest.substr(sizeof record, record.bytes - sizeof record),
-                     record.stream == MessageRecord::diagnostics ? messages.diagnostics : messages.output);
+        Arguments arguments(rest.substr(sizeof record, record.bytes - sizeof record));
+        if (record.kind == MessageRecord::assertion) {
+            print_record("%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", arguments, messages.diagnostics);
+        } else {
+            print_record(arguments.string(), arguments, messages.output);
+        }
         rest.remove_prefix(record.bytes);
     }
     return messages;

@@ -1,0 +1,37 @@
+// What texture and surface instructions ask of the device library. Shared with it, so it includes nothing.
+#pragma once
+
+namespace zluda::ptx {
+
+/// The bits of the constant that describes an instruction. The lowest two are the number of dimensions.
+enum ImageRequest : unsigned {
+    dimensions_mask = 3,
+    in_layers = 4,
+    in_cube = 8,  ///< with 2 dimensions
+    by_integers = 16,
+    with_level = 32,
+    with_gradients = 64,
+    with_comparison = 128,
+    gathers = 256,  ///< the channel is in the bits from gathered_channel_shift
+    gathered_channel_shift = 9,
+    clamps = 2048,
+    traps = 4096,
+    by_texels = 8192,  ///< a surface's x counts texels, not bytes
+};
+
+/// In 32-bit words, as the lowering fills it.
+struct SampleRequest {
+    unsigned layer;
+    unsigned coordinates[3];  ///< floats or integers
+    int offsets[3];
+    unsigned level;
+    float gradients[2][3];
+    float reference;
+};
+
+enum class ImageQuery : unsigned {
+    width, height, depth, channel_data_type, channel_order, normalized_coords, array_size, num_mipmap_levels, num_samples,
+    force_unnormalized_coords, filter_mode, addr_mode_0, addr_mode_1, addr_mode_2, memory_layout,
+};
+
+}  // namespace zluda::ptx

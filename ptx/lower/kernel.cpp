@@ -1,0 +1,124 @@
+#include "ptx/lower/kernel.h"
+
+#include <algorithm>
+
+#include "ptx/lower/translator.h"
+#include "support/bits.h"
+
+namespace zluda::ptx {
+
+ir::Type Convention::type_for(uint32_t words) {
+    return words == 1 || words == 2 ? ir::integer(32 * words) : ir::pointer(space::local);
+}
+
+Convention::Convention(const Signature& signature) {
+    if (signature.results.size() == 1 && type_for(signature.results[0]).kind == ir::Type::Kind::integer) {
+        result = type_for(signature.results[0]);
+    } else {
+        arguments.assign(signature.results.size(), ir::pointer(space::local));
+    }
+    for (const uint32_t words : signature.parameters) arguments.push_back(type_for(words));
+}
+
+KernelTranslation::KernelTranslation(llvm::Module& module, const KernelSource& source)
+    : source_(source), builder_(module) {}
+
+KernelFacts KernelTranslation::run() {
+    facts_.name = source_.parts.at(0).symbol.name;
+    llvm::Function* kernel = builder_.add_function(kernel_symbol, ir::none, {});
+    for (const KernelSource::Part& part : source_.parts) {
+        if (part.text.empty()) continue;
+        parse(part);
+        if (functions_.size() == 1) continue;
+        // The prefix keeps a program's names apart from those of LLVM, the device library and the C library.
+        const Convention convention(part.symbol.signature);
+        callees_.push_back({&part.symbol,
+                            builder_.add_function("func." + part.symbol.link_name, convention.result, convention.arguments),
+                            part.indirect_target});
+    }
+    const FunctionHeader& header = functions_.at(0).header;
+    facts_.parameter_bytes = parameter_offsets(header).back();
+    facts_.max_threads = header.max_threads;
+    lay_out_shared_memory();
+    for (size_t index = 0; index < functions_.size(); ++index) {
+        Translator(*this, functions_[index]).translate(index == 0 ? kernel : callees_[index - 1].function);
+    }
+    return std::move(facts_);
+}
+
+void KernelTranslation::parse(const KernelSource::Part& part) {
+    std::unordered_map<std::string_view, const Symbol*> symbols;
+    for (const auto& reference : part.references) symbols[reference.name] = &source_.parts.at(reference.part).symbol;
+    try {
+        functions_.push_back(parser_.parse({part.text, part.file, part.line, part.column}, [&](std::string_view name) {
+            const auto found = symbols.find(name);
+            return found == symbols.end() ? nullptr : found->second;
+        }));
+    } catch (const Error& error) {
+        throw Error(error.status(), refusal_message(error.what(), facts_.name));
+    }
+    if (!functions_.back().refusal.empty()) {
+        throw Error(Status::not_supported, refusal_message(functions_.back().refusal, facts_.name));
+    }
+}
+
+void KernelTranslation::lay_out_shared_memory() {
+    uint64_t end = 0;
+    uint32_t dynamic_alignment = 16;
+    const auto place = [&](const void* variable, uint64_t bytes, uint32_t alignment) {
+        if (shared_offsets_.emplace(variable, align_up(end, alignment)).second) end = align_up(end, alignment) + bytes;
+    };
+    const auto place_dynamically = [&](uint32_t alignment) {
+        facts_.uses_dynamic_shared = true;
+        dynamic_alignment = std::max(dynamic_alignment, alignment);
+    };
+    for (const Function& function : functions_) {
+        for (const Declaration& variable : function.variables) {
+            if (variable.space != Space::shared) continue;
+            if (variable.is_unsized()) {
+                place_dynamically(variable.alignment);
+            } else {
+                place(&variable, variable.bytes(), variable.alignment);
+            }
+        }
+        for (const Symbol* symbol : function.symbols) {
+            if (symbol->space != Space::shared) continue;
+            if (symbol->defined) {
+                place(symbol, symbol->bytes, symbol->alignment);
+            } else {
+                place_dynamically(symbol->alignment);
+            }
+        }
+    }
+    if (facts_.uses_dynamic_shared) end = align_up(end, dynamic_alignment);
+    if (end > max_shared_bytes) {
+        const Source& source = functions_[0].source;
+        fail(Status::invalid_ptx, "{}: kernel {} declares {} bytes of shared memory, and the limit is {}",
+             source.position_of(source.text.data()), facts_.name, end, max_shared_bytes);
+    }
+    facts_.static_shared_bytes = end;
+}
+
+uint32_t KernelTranslation::slot_of(const Symbol& variable) {
+    const auto [slot, is_new] = slots_.try_emplace(&variable, facts_.variables.size());
+    if (is_new) facts_.variables.push_back(variable.link_name);
+    return slot->second;
+}
+
+std::vector<const Symbol*> KernelTranslation::constant_variables() const {
+    std::vector<const Symbol*> variables;
+    for (const KernelSource::Part& part : source_.parts) {
+        if (part.symbol.space == Space::constant && part.symbol.defined) variables.push_back(&part.symbol);
+    }
+    return variables;
+}
+
+uint32_t KernelTranslation::shared_offset_of(const Symbol& variable) const {
+    return variable.defined ? shared_offsets_.at(&variable) : facts_.static_shared_bytes;
+}
+
+uint32_t KernelTranslation::shared_offset_of(const Declaration& variable) const {
+    return variable.is_unsized() ? facts_.static_shared_bytes : shared_offsets_.at(&variable);
+}
+
+}  // namespace zluda::ptx
