@@ -22,7 +22,7 @@ struct Conversion {
 };
 
 [[gnu::always_inline]] constexpr Conversion read_conversion(const char* percent) {
-    Conversion result;
+    Conversion result{};
     bool is_long = false;
     for (;; ++result.length) {
         const char c = percent[result.length];
