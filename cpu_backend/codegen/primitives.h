@@ -15,11 +15,6 @@ bool needs_scheduler(const llvm::Instruction& instruction);
 
 void turn_exits_into_returns(llvm::Function& kernel);
 
-/// A large function of the device library, such as printf. It finishes without help from its own block.
-bool is_library_routine(const llvm::Function& function);
-/// The program's functions that read what another thread may be about to write.
-ptx::FunctionSet polling_functions(const llvm::Module& module);
-
 /// Lets other threads run in every loop that may wait for them. Returns whether one is likely to.
 bool insert_yields(llvm::Module& module);
 

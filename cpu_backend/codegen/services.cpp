@@ -1,7 +1,3 @@
-#include <llvm/ADT/SetVector.h>
-#include <llvm/Analysis/CFG.h>
-#include <llvm/Analysis/LoopInfo.h>
-#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
@@ -21,25 +17,11 @@ namespace {
 
 using namespace llvm;
 using ptx::Primitive;
-using Edge = std::pair<const BasicBlock*, const BasicBlock*>;
 
 bool is_in_kernel(const Instruction& instruction) { return instruction.getFunction()->getName() == ptx::kernel_symbol; }
 
 void yield_before(Instruction& place) {
     IRBuilder<>(&place).CreateCall(ptx::declare_primitive(*place.getModule(), Primitive::yield));
-}
-
-/// The blocks on the cycles that this back edge closes.
-SmallPtrSet<const BasicBlock*, 16> cycle_of(const BasicBlock* latch, const BasicBlock* header) {
-    SmallPtrSet<const BasicBlock*, 16> blocks{header, latch};
-    SmallVector<const BasicBlock*> pending;
-    if (latch != header) pending.push_back(latch);
-    while (!pending.empty()) {
-        for (const BasicBlock* earlier : predecessors(pending.pop_back_val())) {
-            if (blocks.insert(earlier).second) pending.push_back(earlier);
-        }
-    }
-    return blocks;
 }
 
 void check_stack(Instruction& place, Value* wanted_bytes, unsigned lanes) {
@@ -79,50 +61,13 @@ void turn_exits_into_returns(Function& kernel) {
     kernel.removeFnAttr(Attribute::NoReturn);
 }
 
-bool is_library_routine(const Function& function) {
-    return function.getName().starts_with("zluda_") && function.hasFnAttribute(Attribute::NoInline);
-}
-
-ptx::FunctionSet polling_functions(const Module& module) {
-    return ptx::functions_reaching(module, [](const Instruction& instruction) {
-        return ptx::is_poll(instruction) && !is_library_routine(*instruction.getFunction());
-    });
-}
-
 bool insert_yields(Module& module) {
-    const ptx::FunctionSet polling = polling_functions(module);
-    const auto calls_poll = [&](const Instruction& instruction) {
-        const auto* call = dyn_cast<CallInst>(&instruction);
-        return call && (ptx::is_poll(instruction) || polling.contains(call->getCalledFunction()));
-    };
     bool waits = false;
     for (Function& function : module) {
-        if (!polling.contains(&function)) continue;
-        const DominatorTree dominators(function);
-        const LoopInfo loops(dominators);
-        SmallVector<Edge> back_edges;
-        FindFunctionBackedges(function, back_edges);
-        // Every loop that polls gets a yield, in case it waits in a way that is not recognised.
-        erase_if(back_edges, [&](const auto& edge) {
-            const auto cycle = cycle_of(edge.first, edge.second);
-            const auto holds = [&](auto matches) {
-                return any_of(cycle, [&](const BasicBlock* block) { return any_of(*block, matches); });
-            };
-            const bool is_opaque = holds(calls_poll);
-            if (!is_opaque && !holds(ptx::is_poll)) return true;
-            waits |=
-                is_opaque || !loops.isLoopHeader(edge.second) || ptx::waits_for_memory(*loops.getLoopFor(edge.second));
-            return false;
-        });
-        for (const auto& [latch, header] : SmallSetVector<Edge, 4>(back_edges.begin(), back_edges.end())) {
-            auto* from = const_cast<BasicBlock*>(latch);
-            if (!from->getSingleSuccessor()) {
-                const unsigned edge = GetSuccessorNumber(from, header);
-                BasicBlock* split = SplitCriticalEdge(from->getTerminator(), edge,
-                                                      CriticalEdgeSplittingOptions().setMergeIdenticalEdges());
-                if (split) from = split;
-            }
-            yield_before(*from->getTerminator());
+        // Every loop that polls gets one, in case it waits in a way that is not recognised.
+        for (const ptx::PollingLoop& loop : ptx::find_polling_loops(function)) {
+            ptx::insert_yield(loop);
+            waits |= loop.waits;
         }
     }
     return waits;

@@ -123,5 +123,6 @@ extern "C" [[noreturn, gnu::noinline]] void zluda_fail_assertion(u64 condition, 
 }
 
 void zluda_trap() { end_launch(Fault::trap); }
+extern "C" [[noreturn]] void zluda_stack_overflow() { end_launch(Fault::stack_overflow); }
 
 }  // namespace zluda::ptx

@@ -1,9 +1,13 @@
 #include "ptx/passes/waits.h"
 
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/LoopInfo.h>
-#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
-#include "ptx/lower/primitives.h"
+#include "ptx/passes/meetings.h"
 
 namespace zluda::ptx {
 namespace {
@@ -78,7 +82,25 @@ bool takes_ticket(const Instruction& instruction) {
 
 const Value* address_of(const Instruction& poll) { return poll.getOperand(0); }
 
+/// The blocks on the cycles that this back edge closes.
+SmallPtrSet<const BasicBlock*, 16> cycle_of(const BasicBlock* latch, const BasicBlock* header) {
+    SmallPtrSet<const BasicBlock*, 16> blocks{header};
+    for (SmallVector<const BasicBlock*> pending{latch}; !pending.empty();) {
+        const BasicBlock* block = pending.pop_back_val();
+        if (blocks.insert(block).second) append_range(pending, predecessors(block));
+    }
+    return blocks;
+}
+
 }  // namespace
+
+bool is_library_routine(const Function& function) {
+    return function.getName().starts_with("zluda_") && function.hasFnAttribute(Attribute::NoInline);
+}
+
+bool is_programs_poll(const Instruction& instruction) {
+    return is_poll(instruction) && !is_library_routine(*instruction.getFunction());
+}
 
 bool is_poll(const Instruction& instruction) {
     if (primitive_of(&instruction) == Primitive::yield) return true;
@@ -106,6 +128,40 @@ bool waits_for_memory(const Loop& loop) {
         return !retried.contains(address_of(*poll)) && !takes_ticket(*poll) && !advances(address_of(*poll), loop) &&
                reaches_branch(*poll, loop);
     });
+}
+
+std::vector<PollingLoop> find_polling_loops(Function& function) {
+    const FunctionSet polling = functions_reaching(*function.getParent(), is_programs_poll);
+    if (!polling.contains(&function)) return {};
+    const auto calls_poll = [&](const Instruction& instruction) {
+        const auto* call = dyn_cast<CallInst>(&instruction);
+        return call && polling.contains(call->getCalledFunction());
+    };
+    using Edge = std::pair<const BasicBlock*, const BasicBlock*>;
+    SmallVector<Edge> back_edges;
+    FindFunctionBackedges(function, back_edges);
+    const DominatorTree dominators(function);
+    const LoopInfo loops(dominators);
+    std::vector<PollingLoop> found;
+    for (const auto& [latch, header] : SmallSetVector<Edge, 4>(back_edges.begin(), back_edges.end())) {
+        const auto cycle = cycle_of(latch, header);
+        const auto holds = [&](auto matches) {
+            return any_of(cycle, [&](const BasicBlock* block) { return any_of(*block, matches); });
+        };
+        if (!holds(calls_poll) && !holds(is_poll)) continue;
+        const bool is_natural = dominators.dominates(header, latch);
+        found.push_back({const_cast<BasicBlock*>(latch), const_cast<BasicBlock*>(header),
+                         holds(calls_poll) || !is_natural || waits_for_memory(*loops.getLoopFor(header)),
+                         is_natural && holds(gathers_warp)});
+    }
+    return found;
+}
+
+void insert_yield(const PollingLoop& loop) {
+    BasicBlock* edge = SplitCriticalEdge(loop.latch->getTerminator(), GetSuccessorNumber(loop.latch, loop.header),
+                                         CriticalEdgeSplittingOptions().setMergeIdenticalEdges());
+    IRBuilder<>((edge ? edge : loop.latch)->getTerminator())
+        .CreateCall(declare_primitive(*loop.latch->getModule(), Primitive::yield));
 }
 
 }  // namespace zluda::ptx

@@ -5,37 +5,14 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Instructions.h>
 
-#include "ptx/lower/primitives.h"
+#include "ptx/passes/meetings.h"
 #include "ptx/passes/waits.h"
 
 namespace zluda::cpu {
 namespace {
 
 using namespace llvm;
-using ptx::Primitive;
-
-bool is_barrier(std::optional<Primitive> primitive) {
-    return primitive == Primitive::barrier || primitive == Primitive::barrier_count ||
-           primitive == Primitive::barrier_arrive;
-}
-
-bool is_warp_meeting(std::optional<Primitive> primitive) {
-    return primitive == Primitive::shuffle || primitive == Primitive::ballot || primitive == Primitive::warp_sync;
-}
-
-/// Whether lanes at one of these calls may be meeting lanes at the other.
-bool may_pair(const Instruction& a, const Instruction& b) {
-    const auto kind = ptx::primitive_of(&a), other_kind = ptx::primitive_of(&b);
-    if (kind != other_kind && !(is_barrier(kind) && is_barrier(other_kind))) return false;
-    // The first operand is the barrier's number or the members.
-    const Value *key = a.getOperand(0), *other_key = b.getOperand(0);
-    if (isa<Constant>(key) && isa<Constant>(other_key)) return key == other_key;
-    const auto names_those_here = [](const Value* members, const Instruction& call) {
-        return ptx::primitive_of(members) == Primitive::active_lanes &&
-               cast<Instruction>(members)->getParent() == call.getParent();
-    };
-    return !names_those_here(key, a) && !names_those_here(other_key, b);
-}
+using ptx::gathers_warp;
 
 /// For each step, those that its lanes can reach without starting another turn of a loop.
 std::vector<BitVector> find_reach(const Schedule& schedule) {
@@ -58,8 +35,8 @@ bool meets_across_branches(const Schedule& schedule) {
         const Step& step = schedule.steps()[position];
         if (!step.block || step.pending.empty()) continue;
         for (const Instruction& instruction : *step.block) {
-            const auto primitive = ptx::primitive_of(&instruction);
-            if (is_barrier(primitive) || is_warp_meeting(primitive)) meetings.emplace_back(position, &instruction);
+            if (ptx::is_barrier(instruction) || ptx::is_warp_meeting(instruction))
+                meetings.emplace_back(position, &instruction);
         }
     }
     if (meetings.size() < 2) return false;
@@ -69,18 +46,10 @@ bool meets_across_branches(const Schedule& schedule) {
         for (const Position waiting : schedule.steps()[position].pending) elsewhere |= reach[waiting];
         elsewhere.reset(reach[position]);
         if (any_of(meetings,
-                   [&](const auto& other) { return elsewhere[other.first] && may_pair(*call, *other.second); }))
+                   [&](const auto& other) { return elsewhere[other.first] && ptx::may_pair(*call, *other.second); }))
             return true;
     }
     return false;
-}
-
-/// No lane passes it until all of the warp's have come.
-bool gathers_warp(const Instruction& instruction) {
-    const auto primitive = ptx::primitive_of(&instruction);
-    if (is_barrier(primitive)) return true;
-    const auto* members = is_warp_meeting(primitive) ? dyn_cast<ConstantInt>(instruction.getOperand(0)) : nullptr;
-    return members && members->isMinusOne();
 }
 
 bool may_signal(const Instruction& instruction) {

@@ -52,7 +52,7 @@ bool inline_calls(Module& module, const Host& host) {
     const ptx::FunctionSet cooperative = ptx::functions_reaching(module, involves_other_lanes);
     for (Function& function : module) {
         if (function.isDeclaration() || function.getName() == ptx::kernel_symbol) continue;
-        const bool is_rare = is_library_routine(function) && !cooperative.contains(&function);
+        const bool is_rare = ptx::is_library_routine(function) && !cooperative.contains(&function);
         const bool stays = is_rare || recursive.contains(&function);
         function.removeFnAttr(stays ? Attribute::AlwaysInline : Attribute::NoInline);
         function.addFnAttr(stays ? Attribute::NoInline : Attribute::AlwaysInline);
@@ -68,7 +68,7 @@ bool inline_calls(Module& module, const Host& host) {
 const char* find_obstacle(const Function& kernel) {
     const Module& module = *kernel.getParent();
     const ptx::FunctionSet cooperative = ptx::functions_reaching(module, involves_other_lanes);
-    const ptx::FunctionSet polling = polling_functions(module);
+    const ptx::FunctionSet polling = ptx::functions_reaching(module, ptx::is_programs_poll);
     uint64_t local_bytes = 0;
     for (const Instruction& instruction : instructions(kernel)) {
         if (const Function* callee = callee_of(instruction); cooperative.contains(callee) || polling.contains(callee)) {
