@@ -1,0 +1,52 @@
+# Everything that follows from the description of the API.
+set(generated "${PROJECT_BINARY_DIR}/generated")
+set(generated_files exact_names.h entry_points.h exports.cpp api-coverage.md)
+list(TRANSFORM generated_files PREPEND "${generated}/")
+add_custom_command(OUTPUT ${generated_files}
+    COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/api/generate.py" "${CUDA_INCLUDE_DIR}" "${generated}"
+    DEPENDS api/generate.py api/description.py api/annotations.toml api/cuda_types.h
+    COMMENT "Generating the driver's exports")
+add_custom_target(zluda_api_files DEPENDS ${generated_files})
+add_library(zluda_api INTERFACE)
+add_dependencies(zluda_api zluda_api_files)
+target_include_directories(zluda_api INTERFACE "${PROJECT_BINARY_DIR}")
+target_link_libraries(zluda_api INTERFACE ext::cuda_headers)
+
+# What the driver and the command share.
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(zluda_common STATIC ${common_sources})
+target_link_libraries(zluda_common PUBLIC zluda_support zluda_backend zluda_ptx zluda_cpu_runtime)
+foreach(name hip ze)
+    if(TARGET zluda_${name}_runtime)
+        string(TOUPPER "${name}" upper)
+        target_link_libraries(zluda_common PUBLIC zluda_${name}_runtime)
+        set_property(SOURCE common/devices.cpp APPEND PROPERTY COMPILE_DEFINITIONS ZLUDA_HAS_${upper})
+    endif()
+endforeach()
+
+# zluda_replacement(target name version pattern sources...): a library that stands in for NVIDIA's libNAME.so.VERSION.
+# It exports only the names that match the pattern, brings its own libstdc++, and is never unloaded.
+function(zluda_replacement target name version pattern)
+    add_library(${target} SHARED ${ARGN})
+    set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
+    file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${pattern}; local: *; };\n")
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
+        "LINKER:--version-script=${script},-Bsymbolic,-z,nodelete,-z,defs")
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
+endfunction()
+
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*/*.cpp)
+zluda_replacement(zluda_driver cuda 1 "cu*" ${driver_sources} "${generated}/exports.cpp")
+target_link_libraries(zluda_driver PRIVATE zluda_api zluda_common)
+if(TARGET zluda-compiler)
+    add_dependencies(zluda_driver zluda-compiler)
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(zluda ${cli_sources})
+target_link_libraries(zluda PRIVATE zluda_common)
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O1)
+target_compile_definitions(zluda PRIVATE ZLUDA_VERSION="${PROJECT_VERSION}")
+set_target_properties(zluda PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_BIN_DIR}")
+add_dependencies(zluda zluda_driver)

@@ -1,0 +1,25 @@
+// The calling process and thread.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <thread>
+
+namespace zluda::os {
+
+uint32_t process_id();
+uint64_t native_thread_id();
+bool stderr_is_terminal();
+
+/// The executable or library that holds `address`, or nothing if it is in none.
+std::string file_containing(const void* address);
+
+void in_forked_child(void (*function)());
+/// Calls `function` when this thread ends, though not when the process exits. Each thread has room for one.
+void at_thread_exit(void (*function)());
+
+/// A thread on which none of the application's signals arrives.
+std::thread start_quiet_thread(std::function<void()> body);
+
+}  // namespace zluda::os

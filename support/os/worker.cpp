@@ -1,0 +1,124 @@
+#include "support/os/worker.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <vector>
+
+namespace zluda::os {
+namespace {
+
+/// A program that has closed its standard streams must not find ours in their place.
+Descriptor above_standard_streams(int number) {
+    const Descriptor original(number);
+    Descriptor moved(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    if (!moved) fail_with_errno("open", "a channel to a helper process");
+    return moved;
+}
+
+class Spawn {
+public:
+    Spawn(const std::string& program, int channel, int errors) : arguments_{const_cast<char*>(program.c_str())} {
+        for (char** entry = environ; entry && *entry; ++entry) {
+            const std::string_view text = *entry;
+            // The application's library path may hold its own LLVM or libstdc++.
+            if (!text.starts_with("LD_")) environment_.push_back(*entry);
+        }
+        environment_.push_back(nullptr);
+
+        posix_spawn_file_actions_init(&actions_);
+        posix_spawn_file_actions_adddup2(&actions_, channel, STDIN_FILENO);
+        posix_spawn_file_actions_adddup2(&actions_, channel, STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions_, errors, STDERR_FILENO);
+        posix_spawn_file_actions_addclosefrom_np(&actions_, STDERR_FILENO + 1);
+
+        sigset_t signals;
+        posix_spawnattr_init(&attributes_);
+        sigemptyset(&signals);
+        posix_spawnattr_setsigmask(&attributes_, &signals);
+        sigfillset(&signals);
+        posix_spawnattr_setsigdefault(&attributes_, &signals);
+        posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    }
+    ~Spawn() {
+        posix_spawnattr_destroy(&attributes_);
+        posix_spawn_file_actions_destroy(&actions_);
+    }
+
+    /// Starts the program from a go-between that ends at once, and sends no SIGCHLD. Returns an errno value.
+    int run() {
+        std::vector<char> stack(size_t{128} << 10);
+        sigset_t all, before;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before);
+        const pid_t go_between = clone(&start, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, this);
+        if (go_between < 0) result_ = errno;
+        if (go_between > 0) waitpid(go_between, nullptr, __WCLONE);
+        pthread_sigmask(SIG_SETMASK, &before, nullptr);
+        return result_;
+    }
+
+private:
+    static int start(void* argument) {
+        auto& self = *static_cast<Spawn*>(argument);
+        pid_t worker = 0;
+        self.result_ = posix_spawn(&worker, self.arguments_[0], &self.actions_, &self.attributes_, self.arguments_,
+                                   self.environment_.data());
+        return 0;
+    }
+
+    char* arguments_[2];
+    std::vector<char*> environment_;
+    posix_spawn_file_actions_t actions_{};
+    posix_spawnattr_t attributes_{};
+    int result_ = 0;
+};
+
+}  // namespace
+
+Worker::Worker(const std::string& program) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_with_errno("start", program);
+    socket_ = above_standard_streams(ends[0]);
+    const Descriptor other_end = above_standard_streams(ends[1]);
+    errors_ = above_standard_streams(memfd_create("zluda-worker-errors", MFD_CLOEXEC));
+    if (const int code = Spawn(program, other_end.get(), errors_.get()).run()) {
+        errno = code;
+        fail_with_errno("start", program);
+    }
+}
+
+bool Worker::send(std::string_view bytes) {
+    while (!bytes.empty()) {
+        const ssize_t count = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+        if (count < 0 && errno != EINTR) return false;
+        if (count > 0) bytes.remove_prefix(count);
+    }
+    return true;
+}
+
+bool Worker::receive(std::span<char> bytes) {
+    while (!bytes.empty()) {
+        const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), 0);
+        if (count == 0 || (count < 0 && errno != EINTR)) return false;
+        if (count > 0) bytes = bytes.subspan(count);
+    }
+    return true;
+}
+
+std::string Worker::complaints() const {
+    std::string text(2000, '\0');
+    text.resize(std::max<ssize_t>(0, pread(errors_.get(), text.data(), text.size(), 0)));
+    while (text.ends_with('\n')) text.pop_back();
+    return text;
+}
+
+}  // namespace zluda::os

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "support/os/descriptor.h"
+
+namespace zluda::os {
+
+/// A helper process that we talk to through its standard input and output, and that ends with its input.
+/// The application does not notice it: it is not our child, has its own process group, and inherits no descriptor,
+/// preload or signal setting.
+class Worker {
+public:
+    explicit Worker(const std::string& program);
+
+    /// Both return false if the worker has ended.
+    bool send(std::string_view bytes);
+    bool receive(std::span<char> bytes);
+
+    /// The start of what it wrote to stderr.
+    std::string complaints() const;
+
+private:
+    Descriptor socket_;
+    Descriptor errors_;
+};
+
+}  // namespace zluda::os

@@ -1,0 +1,51 @@
+// The client of the compiler process, with the disk cache in front of it.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "backend/compile.h"
+#include "ptx/container.h"
+#include "ptx/program.h"
+#include "support/os/worker.h"
+#include "zluda/common/cache.h"
+#include "zluda/common/settings.h"
+
+namespace zluda {
+
+/// Thread-safe. Each thread that compiles gets a worker, up to one for each core, and workers stay for the next job.
+class Compiler {
+public:
+    explicit Compiler(const Settings& settings);
+
+    /// `subject` names the job in messages.
+    backend::Code compile(const backend::CompileRequest& request, const std::string& subject);
+
+    /// The bytes of `units` must outlive the result.
+    std::unique_ptr<ptx::Program> index(const std::vector<ptx::StoredUnit>& units, const std::string& subject);
+
+private:
+    backend::Code ask_worker(const std::string& request, const std::string& subject);
+    std::unique_ptr<os::Worker> take_idle_worker();
+    void give_back(std::unique_ptr<os::Worker> worker);
+
+    const Settings settings_;
+    const std::string program_;
+    DiskCache cache_;
+
+    std::mutex mutex_;
+    std::condition_variable job_ended_;
+    std::vector<std::unique_ptr<os::Worker>> idle_workers_;
+    unsigned running_jobs_ = 0;
+};
+
+/// Units without a name take `fallback_name`.
+std::vector<ptx::Unit> lazy_units(const std::vector<ptx::StoredUnit>& stored, const std::string& fallback_name);
+
+/// What to tell a user whose program has no PTX.
+std::string no_ptx_message(const std::string& file, const std::string& other_code);
+
+}  // namespace zluda

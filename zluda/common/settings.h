@@ -1,0 +1,32 @@
+// The environment variables that steer the driver. docs/settings.md describes them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "backend/discovery.h"
+
+namespace zluda {
+
+inline constexpr int driver_version = 13000;
+
+struct Settings {
+    std::string backend;  ///< empty: the best that has a device
+    cpu::Options cpu;
+    int capability_major = 8, capability_minor = 0;
+    std::optional<std::string> visible_devices;
+    bool launch_blocking = false;
+
+    std::string cache_folder;  ///< empty: no cache
+    uint64_t cache_bytes = uint64_t{1} << 30;
+
+    bool log_errors = false;
+    bool log_compilations = false;
+    bool log_remarks = false;
+
+    /// Throws Status::invalid_value, naming the variable and what it takes.
+    static Settings from_environment();
+};
+
+}  // namespace zluda

@@ -1,0 +1,130 @@
+#include "zluda/driver/code/image.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "support/bits.h"
+#include "support/os/process.h"
+#include "zluda/common/compiler.h"
+#include "zluda/driver/code/link.h"
+#include "zluda/driver/memory/allocation.h"
+
+namespace zluda::driver {
+
+ptx::ImageContents contents_of(std::string_view file) {
+    return is_link_result(file) ? read_link_result(file) : ptx::read_image(file);
+}
+
+std::shared_ptr<Image> Image::borrow(const void* image) {
+    require(image, "the image is null");
+    auto result = std::make_shared<Image>();
+    const std::optional<std::string_view> linked = link_result_at(image);
+    result->contents_ = linked ? read_link_result(*linked) : ptx::read_image(image);
+    result->origin_ = image;
+    return result;
+}
+
+std::shared_ptr<Image> Image::copy(const void* image) {
+    auto result = borrow(image);
+    result->own_units();
+    return result;
+}
+
+std::shared_ptr<Image> Image::read(const char* path) {
+    auto result = std::make_shared<Image>();
+    result->path_ = &required(path);
+    const std::string file = read_input_file(path);
+    result->contents_ = contents_of(file);
+    result->own_units();
+    return result;
+}
+
+Image::~Image() {
+    if (!managed_) return;
+    for (const Address address : *managed_) remove_allocation(address);
+}
+
+void Image::own_units() {
+    owned_bytes_.reserve(contents_.units.size());
+    for (ptx::StoredUnit& unit : contents_.units) unit.bytes = owned_bytes_.emplace_back(unit.bytes);
+}
+
+std::string Image::subject() const {
+    if (!path_.empty()) return path_;
+    const std::string file = os::file_containing(origin_);
+    return file.empty() ? "<memory>" : file;
+}
+
+void Image::check(JitOptions& options, bool lazily) {
+    // Short text was written or made by this very program, which expects its errors now.
+    constexpr size_t max_checked_bytes = 256 << 10;
+    const bool is_short_text = contents_.units.size() == 1 && contents_.units[0].bytes.size() <= max_checked_bytes &&
+                               contents_.units[0].encoding == ptx::StoredUnit::Encoding::text && !owned_bytes_.empty();
+    options.logging([&] {
+        if (!lazily || is_short_text || options.has_log()) program();
+        if (!is_short_text && !options.has_log()) return;
+        const Unlocked unlocked;
+        for (const std::string& warning : program_->check()) options.inform(warning);
+    });
+}
+
+const ptx::Program& Image::program() {
+    if (is_indexed_) return *program_;
+    if (!has_ptx()) {
+        std::string name = subject();
+        if (name == "<memory>") name = "a module that the program loaded from memory";
+        throw Error(Status::no_ptx, no_ptx_message(name, contents_.other_code));
+    }
+    const Unlocked unlocked;
+    const std::lock_guard lock(indexing_);
+    if (!program_) program_ = compiler().index(contents_.units, subject());
+    is_indexed_ = true;
+    return *program_;
+}
+
+std::optional<size_t> Image::find_variable(std::string_view name) {
+    const auto variables = program().variables();
+    // One that all units see comes before a private one of the same name.
+    auto found = std::ranges::find(variables, name, &ptx::Variable::link_name);
+    if (found == variables.end()) found = std::ranges::find(variables, name, &ptx::Variable::name);
+    if (found == variables.end()) return std::nullopt;
+    return found - variables.begin();
+}
+
+const std::vector<Address>& Image::managed_addresses() {
+    const auto variables = program().variables();
+    if (managed_) return *managed_;
+    Device& device = *devices()[0];
+    std::vector<Address> addresses(variables.size());
+    std::vector<Allocation> allocations;
+    for (size_t i = 0; i < variables.size(); ++i) {
+        if (variables[i].space != ptx::Variable::Space::managed) continue;
+        const uint64_t bytes = std::max<uint64_t>(variables[i].bytes, 1), alignment = variables[i].alignment;
+        const auto buffer = std::make_shared<Buffer>(device, bytes + alignment - 1, backend::MemoryKind::managed);
+        addresses[i] = align_up(buffer->address, alignment);
+        std::memset(pointer_to(addresses[i]), 0, bytes);
+        allocations.push_back(
+            {Allocation::Origin::variable, backend::MemoryKind::managed, addresses[i], bytes, &device, nullptr, buffer});
+    }
+    for (size_t i = 0; i < variables.size(); ++i) {
+        if (!addresses[i] || !variables[i].has_initializer) continue;
+        program_->initial_bytes(i, addresses).copy(static_cast<char*>(pointer_to(addresses[i])), variables[i].bytes);
+    }
+    for (Allocation& allocation : allocations) add_allocation(std::move(allocation));
+    return managed_.emplace(std::move(addresses));
+}
+
+void Image::finish_managed_variables(const std::vector<Address>& addresses) {
+    if (std::exchange(managed_are_finished_, true)) return;
+    const auto variables = program_->variables();
+    for (size_t i = 0; i < variables.size(); ++i) {
+        if (!(*managed_)[i] || !variables[i].has_initializer) continue;
+        // The program may have written to the rest by now.
+        const std::string before = program_->initial_bytes(i, *managed_), after = program_->initial_bytes(i, addresses);
+        for (size_t at = 0; at < after.size(); ++at) {
+            if (at >= before.size() || before[at] != after[at]) *static_cast<char*>(pointer_to(addresses[i] + at)) = after[at];
+        }
+    }
+}
+
+}  // namespace zluda::driver

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "ptx/container.h"
+#include "ptx/program.h"
+#include "zluda/driver/code/jit_options.h"
+#include "zluda/driver/core/device.h"
+
+namespace zluda::driver {
+
+/// The PTX that a program handed over, which any number of contexts may use. It is indexed when it is first needed.
+class Image {
+public:
+    /// For an image that stays in memory.
+    static std::shared_ptr<Image> borrow(const void* image);
+    static std::shared_ptr<Image> copy(const void* image);
+    static std::shared_ptr<Image> read(const char* path);
+
+    /// Throws the errors that a load should report. With `lazily`, those of a fat binary wait for its first use.
+    void check(JitOptions& options, bool lazily);
+
+    /// Releases the lock while it works. Throws Status::no_ptx.
+    const ptx::Program& program();
+    bool has_ptx() const { return !contents_.units.empty(); }
+    std::optional<size_t> find_variable(std::string_view name);
+
+    /// The one copy of the managed variables, at addresses in the order of `variables()`; 0 for all others.
+    const std::vector<Address>& managed_addresses();
+    /// Some initialisers of managed variables need the addresses of a module's others.
+    void finish_managed_variables(const std::vector<Address>& addresses);
+
+    ~Image();
+
+private:
+    void own_units();
+    std::string subject() const;
+
+    ptx::ImageContents contents_;
+    const void* origin_ = nullptr;
+    std::string path_;
+    std::vector<std::string> owned_bytes_;
+
+    std::mutex indexing_;
+    std::unique_ptr<ptx::Program> program_;
+    std::atomic<bool> is_indexed_ = false;
+    std::optional<std::vector<Address>> managed_;
+    bool managed_are_finished_ = false;
+};
+
+/// The PTX in a file's bytes, or in those of a link's result.
+ptx::ImageContents contents_of(std::string_view file);
+
+}  // namespace zluda::driver
