@@ -17,7 +17,7 @@ struct Advice {
 
 struct Allocation {
     /// Tells which call ends it.
-    enum class Origin : uint8_t { device, host, registered, pool, graph, mapping, imported, variable };
+    enum class Origin : uint8_t { device, host, registered, pool, graph, mapping, imported, variable, image_object };
 
     Origin origin;
     backend::MemoryKind kind;

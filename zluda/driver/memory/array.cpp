@@ -103,7 +103,7 @@ std::vector<std::shared_ptr<Array>> make_parts(Context& context, const std::vect
     std::vector<std::shared_ptr<Array>> parts;
     uint64_t bytes = 0;
     for (const Descriptor& d : descriptors) {
-        parts.push_back(std::make_shared<Array>(context, d, ElementFormat::of(d.Format, d.NumChannels).bytes()));
+        parts.push_back(std::make_shared<Array>(context, d, ElementFormat::of(d.Format, d.NumChannels)));
         parts.back()->offset = align_up(bytes, texture_alignment);
         bytes = parts.back()->offset + parts.back()->bytes();
     }
@@ -132,40 +132,13 @@ void destroy_when_idle(const std::shared_ptr<Whole>& whole) {
 
 }  // namespace
 
-ElementFormat ElementFormat::of(CUarray_format format, unsigned channels) {
-    if (format >= CU_AD_FORMAT_UNORM_INT8X1 && format <= CU_AD_FORMAT_SNORM_INT16X4) {
-        const uint32_t index = format - CU_AD_FORMAT_UNORM_INT8X1;
-        return {index < 6 ? Type::unsigned_integer : Type::signed_integer, index % 6 < 3 ? 1U : 2U, 1U << index % 3, true};
-    }
-    const auto plain = [&](Type type, uint32_t bytes) {
-        require(channels == 1 || channels == 2 || channels == 4, "an element has 1, 2 or 4 channels");
-        return ElementFormat{type, bytes, channels};
-    };
-    switch (format) {
-    case CU_AD_FORMAT_UNSIGNED_INT8: return plain(Type::unsigned_integer, 1);
-    case CU_AD_FORMAT_UNSIGNED_INT16: return plain(Type::unsigned_integer, 2);
-    case CU_AD_FORMAT_UNSIGNED_INT32: return plain(Type::unsigned_integer, 4);
-    case CU_AD_FORMAT_SIGNED_INT8: return plain(Type::signed_integer, 1);
-    case CU_AD_FORMAT_SIGNED_INT16: return plain(Type::signed_integer, 2);
-    case CU_AD_FORMAT_SIGNED_INT32: return plain(Type::signed_integer, 4);
-    case CU_AD_FORMAT_HALF: return plain(Type::floating, 2);
-    case CU_AD_FORMAT_FLOAT: return plain(Type::floating, 4);
-    default: break;
-    }
-    require(format == CU_AD_FORMAT_UNORM_INT_101010_2 ||
-                (format >= CU_AD_FORMAT_BC1_UNORM && format <= CU_AD_FORMAT_YUV444_16bit_SemiPlanar),
-            "the format is unknown");
-    fail(Status::not_supported, "array format {:#x} is not supported: it is block-compressed, packed or for video",
-         static_cast<unsigned>(format));
-}
-
-Array::Array(Context& owner, const Descriptor& its_descriptor, uint32_t its_element_bytes)
+Array::Array(Context& owner, const Descriptor& its_descriptor, const ElementFormat& its_format)
     : Object(shared(owner)),
       descriptor(its_descriptor),
-      element_bytes(its_element_bytes),
-      row_bytes(descriptor.Width * element_bytes),
+      format(its_format),
+      row_bytes(divide_up(descriptor.Width, format.side()) * format.bytes()),
       pitch(align_up(row_bytes, texture_pitch_alignment)),
-      rows(std::max<uint64_t>(descriptor.Height, 1)),
+      rows(divide_up(std::max<uint64_t>(descriptor.Height, 1), format.side())),
       slices(std::max<uint64_t>(descriptor.Depth, 1)) {}
 
 Array::~Array() {
@@ -197,7 +170,7 @@ void api::cuArray3DCreate_v2(CUarray* result, const Descriptor* descriptor) {
             "a video frame is two-dimensional, with whole colour samples");
     auto planes = make_parts(context, {{d.Width, d.Height, 0, video->channel, 1, d.Flags},
                                        {d.Width / 2, d.Height / video->rows_per_colour_row, 0, video->channel, 2, d.Flags}});
-    const auto frame = create<Array>(context, d, planes[0]->element_bytes);
+    const auto frame = create<Array>(context, d, planes[0]->format);
     frame->memory = planes[0]->memory;
     frame->planes = std::move(planes);
     *result = handle_of(*frame);

@@ -1,22 +1,27 @@
 // CUDA's arrays. They are pitched linear memory: rows, then slices, where a slice is a plane, a layer or a cube's face.
 #pragma once
 
+#include "ptx/texture_abi.h"
 #include "zluda/driver/core/context.h"
 
 namespace zluda::driver {
 
 /// How an element is stored, and how a texture reads it.
 struct ElementFormat {
-    enum class Type : uint8_t { unsigned_integer, signed_integer, floating };
+    using Channel = ptx::Image::Channel;
 
-    Type type;
+    Channel channel;
     uint32_t channel_bytes;
     uint32_t channels;
-    bool always_normalised = false;
+    uint32_t image_flags = 0;  ///< that the format itself implies
 
-    uint32_t bytes() const { return channel_bytes * channels; }
-    /// Throws for the compressed and video formats.
+    /// The width and height in texels of one element, which may be a compressed block.
+    uint32_t side() const { return channel >= Channel::bc1 ? 4 : 1; }
+    uint32_t bytes() const;
+
+    /// These throw for formats that no texture can read.
     static ElementFormat of(CUarray_format format, unsigned channels);
+    static ElementFormat of(CUresourceViewFormat format);
 };
 
 /// The memory of an array and of all its levels or planes.
@@ -27,7 +32,7 @@ public:
     using Handle = CUarray;
     static constexpr const char* kind = "array";
 
-    Array(Context& owner, const CUDA_ARRAY3D_DESCRIPTOR& its_descriptor, uint32_t its_element_bytes);
+    Array(Context& owner, const CUDA_ARRAY3D_DESCRIPTOR& its_descriptor, const ElementFormat& its_format);
     ~Array() override;
 
     Address address() const;
@@ -35,7 +40,7 @@ public:
     uint64_t bytes() const { return slice_pitch() * slices; }
 
     const CUDA_ARRAY3D_DESCRIPTOR descriptor;
-    const uint32_t element_bytes;
+    const ElementFormat format;
     const uint64_t row_bytes, pitch, rows, slices;
 
     std::shared_ptr<ArrayMemory> memory;

@@ -213,7 +213,7 @@ CUDA_MEMCPY3D describe(const CUDA_MEMCPY3D_BATCH_OP& operation) {
     for (const CUmemcpy3DOperand* operand : {&operation.src, &operation.dst}) {
         if (operand->type == CU_MEMCPY_OPERAND_TYPE_POINTER) continue;
         require(operand->type == CU_MEMCPY_OPERAND_TYPE_ARRAY, "the type of an operand is unknown");
-        element_bytes = find<Array>(operand->op.array.array)->element_bytes;
+        element_bytes = find<Array>(operand->op.array.array)->format.bytes();
     }
     const auto place_of = [&](const CUmemcpy3DOperand& operand) -> Place {
         if (operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY) {

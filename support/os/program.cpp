@@ -1,0 +1,66 @@
+#include "support/os/program.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "support/format.h"
+#include "support/os/descriptor.h"
+
+namespace zluda::os {
+namespace {
+
+std::vector<char*> argument_list(const std::vector<std::string>& command) {
+    std::vector<char*> list;
+    list.reserve(command.size() + 1);
+    for (const std::string& argument : command) list.push_back(const_cast<char*>(argument.c_str()));
+    list.push_back(nullptr);
+    return list;
+}
+
+}  // namespace
+
+void become(const std::vector<std::string>& command) {
+    execvp(command[0].c_str(), argument_list(command).data());
+    fail_with_errno("run", command[0]);
+}
+
+int run_and_read(const std::vector<std::string>& command, const std::function<void(std::string_view)>& output) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) fail_with_errno("run", command[0]);
+    const Descriptor reading(ends[0]);
+    pid_t child = 0;
+    {
+        const Descriptor writing(ends[1]);
+        posix_spawn_file_actions_t actions;
+        posix_spawn_file_actions_init(&actions);
+        posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);
+        posix_spawn_file_actions_adddup2(&actions, writing.get(), STDERR_FILENO);
+        const int code = posix_spawnp(&child, command[0].c_str(), &actions, nullptr, argument_list(command).data(), environ);
+        posix_spawn_file_actions_destroy(&actions);
+        errno = code;
+        if (code != 0) fail_with_errno("run", command[0]);
+    }
+    char buffer[4096];
+    while (const ssize_t count = read(reading.get(), buffer, sizeof buffer)) {
+        if (count > 0) output({buffer, static_cast<size_t>(count)});
+        if (count < 0 && errno != EINTR) break;
+    }
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0) {
+        if (errno != EINTR) fail_with_errno("wait for", command[0]);
+    }
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+std::string system_name() {
+    utsname name{};
+    uname(&name);
+    return format("{} {} {}", name.sysname, name.release, name.machine);
+}
+
+}  // namespace zluda::os

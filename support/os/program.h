@@ -1,0 +1,20 @@
+// Running other programs, for the command-line tool. Their names are looked up in PATH.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace zluda::os {
+
+/// Replaces this process. Throws if the program cannot be started.
+[[noreturn]] void become(const std::vector<std::string>& command);
+
+/// Hands over what the program writes to stdout and stderr. Returns its exit status, or 128 plus its signal.
+int run_and_read(const std::vector<std::string>& command, const std::function<void(std::string_view)>& output);
+
+/// The kernel's name and release, and the architecture.
+std::string system_name();
+
+}  // namespace zluda::os

@@ -1,0 +1,104 @@
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+
+#include "support/error.h"
+#include "support/log.h"
+#include "zluda/cli/commands.h"
+
+namespace {
+
+using namespace zluda;
+
+/// Each of these options only sets a variable, which the driver reads, with or without this command.
+void add_settings(CLI::App& command) {
+    struct Setting {
+        const char *option, *variable, *value, *help;
+    };
+    static constexpr Setting settings[] = {
+        {"--backend", "ZLUDA_BACKEND", "cpu|hip|ze", "Use this back end, or fail"},
+        {"--cpu-threads", "ZLUDA_CPU_THREADS", "COUNT", "Threads of the CPU device"},
+        {"--cpu-memory", "ZLUDA_CPU_MEMORY", "SIZE", "Memory of the CPU device, such as 8G"},
+        {"--cpu-devices", "ZLUDA_CPU_DEVICES", "COUNT", "Split the CPU into several devices"},
+        {"--cpu-path", "ZLUDA_CPU_PATH", "vector|scalar", "The form of the CPU's code"},
+        {"--compute-capability", "ZLUDA_COMPUTE_CAPABILITY", "X.Y", "Report this in place of 8.0"},
+        {"--log", "ZLUDA_LOG", "TOPICS", "Print errors, compile, remarks or all"},
+    };
+    for (const Setting& setting : settings) {
+        const auto set = [&setting](const std::string& value) { setenv(setting.variable, value.c_str(), 1); };
+        command.add_option_function<std::string>(setting.option, set, format("{} ({})", setting.help, setting.variable))
+            ->type_name(setting.value);
+    }
+}
+
+int dispatch(int count, char** arguments) {
+    CLI::App app("Runs CUDA programs on AMD GPUs and on CPUs.", "zluda");
+    app.set_version_flag("--version", "zluda " ZLUDA_VERSION);
+    app.require_subcommand(0, 1);
+    int status = 0;
+
+    std::vector<std::string> command;
+    CLI::App& run = *app.add_subcommand("run", "Run a program with this driver in place of NVIDIA's");
+    add_settings(run);
+    run.footer("The program and its arguments follow the options: zluda run [OPTIONS] [--] PROGRAM [ARGUMENTS...]");
+
+    CLI::App& info = *app.add_subcommand("info", "List the devices, and say why others are missing");
+    add_settings(info);
+    info.callback([&] { status = cli::info(); });
+
+    cli::CompileOptions options{.target = "cpu", .emit = "code"};
+    CLI::App& compile = *app.add_subcommand("compile", "Translate the kernels of a PTX file or a fat binary");
+    compile.add_option("file", options.input, "The input")->required()->type_name("FILE");
+    compile.add_option("-o,--output", options.output, "The output; - is stdout")->required()->type_name("FILE");
+    compile.add_option("--target", options.target, "What to translate for (default: cpu)")->type_name("cpu|gfxNNN|spirv");
+    compile.add_option("--emit", options.emit, "What to write (default: code)")->check(CLI::IsMember({"code", "llvm", "asm"}));
+    compile.add_option("--kernel", options.kernels, "Only this kernel; may be repeated")->type_name("NAME")->allow_extra_args(false);
+    compile.callback([&] { status = cli::compile(options); });
+
+    bool clear = false;
+    CLI::App& cache = *app.add_subcommand("cache", "Show the cache of compiled kernels");
+    cache.add_flag("--clear", clear, "Empty it");
+    cache.callback([&] { status = clear ? cli::clear_cache() : cli::show_cache(); });
+
+    std::string report = "zluda-selftest.txt";
+    CLI::App& selftest = *app.add_subcommand("selftest", "Check results on your device, and write a report for a bug");
+    add_settings(selftest);
+    selftest.add_option("-o,--output", report, "The report (default: zluda-selftest.txt)")->type_name("FILE");
+    selftest.callback([&] { status = cli::selftest(report); });
+
+    // The parser never sees the program's own arguments, which it would split or take as ours.
+    int own_count = count;
+    if (count > 1 && std::string_view(arguments[1]) == "run") {
+        own_count = 2;
+        while (own_count < count && arguments[own_count][0] == '-' && std::string_view(arguments[own_count]) != "--") {
+            const CLI::Option* option = run.get_option_no_throw(arguments[own_count++]);
+            if (option && option->get_items_expected() > 0 && own_count < count) ++own_count;
+        }
+        command.assign(arguments + own_count, arguments + count);
+        if (!command.empty() && command[0] == "--") command.erase(command.begin());
+    }
+    run.callback([&] {
+        if (command.empty()) throw CLI::RequiredError("A program");
+        status = cli::run(command);
+    });
+
+    try {
+        app.parse(own_count, arguments);
+        if (app.get_subcommands().empty()) throw CLI::RequiredError("A subcommand");
+    } catch (const CLI::ParseError& error) {
+        if (error.get_exit_code() == 0) return app.exit(error);
+        tell_user(format("{}\nRun zluda --help for the usage.", error.what()));
+        return 2;
+    }
+    return status;
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+    try {
+        return dispatch(count, arguments);
+    } catch (const std::exception& error) {
+        tell_user(error.what());
+        return 1;
+    }
+}

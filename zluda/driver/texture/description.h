@@ -1,0 +1,15 @@
+// From CUDA's description of a texture or a surface to the one that kernels read.
+#pragma once
+
+#include "ptx/texture_abi.h"
+#include "zluda/api/cuda_types.h"
+
+namespace zluda::driver {
+
+class Device;
+
+ptx::Image describe_texture(const Device& device, const CUDA_RESOURCE_DESC& resource, const CUDA_TEXTURE_DESC& sampling,
+                            const CUDA_RESOURCE_VIEW_DESC* view);
+ptx::Image describe_surface(const Device& device, const CUDA_RESOURCE_DESC& resource);
+
+}  // namespace zluda::driver
