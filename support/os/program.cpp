@@ -40,7 +40,8 @@ int run_and_read(const std::vector<std::string>& command, const std::function<vo
         posix_spawn_file_actions_init(&actions);
         posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);
         posix_spawn_file_actions_adddup2(&actions, writing.get(), STDERR_FILENO);
-        const int code = posix_spawnp(&child, command[0].c_str(), &actions, nullptr, argument_list(command).data(), environ);
+        const int code =
+            posix_spawnp(&child, command[0].c_str(), &actions, nullptr, argument_list(command).data(), environ);
         posix_spawn_file_actions_destroy(&actions);
         errno = code;
         if (code != 0) fail_with_errno("run", command[0]);

@@ -34,7 +34,8 @@ int compile(const CompileOptions& options) {
     Settings settings = Settings::from_environment();
     settings.cache_folder.clear();
     backend::CompileRequest request{target_named(options.target, settings)};
-    if (options.emit != "code") request.output = options.emit == "llvm" ? backend::Output::llvm_ir : backend::Output::assembly;
+    if (options.emit != "code")
+        request.output = options.emit == "llvm" ? backend::Output::llvm_ir : backend::Output::assembly;
     if (options.target == "cpu") request.variant = cpu::discover(settings.cpu).devices.at(0)->variant_for({}, 0, false);
     if (std::error_code absent; std::filesystem::equivalent(options.input, options.output, absent)) {
         fail(Status::invalid_value, "the output would overwrite the input, {}", options.input);

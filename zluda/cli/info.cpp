@@ -33,13 +33,17 @@ bool describe_devices(std::string& text) {
         backend::Discovery found = back_end.discover(settings);
         const size_t count = found.devices.size();
         const bool is_chosen = count > 0 && !std::exchange(chosen, true);
-        const Devices devices = is_chosen ? visible_devices(std::move(found.devices), settings) : std::move(found.devices);
+        const Devices devices =
+            is_chosen ? visible_devices(std::move(found.devices), settings) : std::move(found.devices);
         usable |= is_chosen && !devices.empty();
 
         text += format("\n{} (--backend {}): {}\n", back_end.hardware, back_end.name,
-                       is_chosen ? "in use" : count > 0 ? "available" : "none");
+                       is_chosen   ? "in use"
+                       : count > 0 ? "available"
+                                   : "none");
         for (size_t i = 0; i < devices.size(); ++i) text += describe(devices[i]->info(), i);
-        if (devices.size() < count) text += format("  CUDA_VISIBLE_DEVICES hides {} of {}\n", count - devices.size(), count);
+        if (devices.size() < count)
+            text += format("  CUDA_VISIBLE_DEVICES hides {} of {}\n", count - devices.size(), count);
         if (!found.problem.empty()) text += format("  reason: {}\n", found.problem);
         if (!found.remedy.empty()) text += format("  remedy: {}\n", found.remedy);
     }

@@ -25,7 +25,8 @@ void add_settings(CLI::App& command) {
     };
     for (const Setting& setting : settings) {
         const auto set = [&setting](const std::string& value) { setenv(setting.variable, value.c_str(), 1); };
-        command.add_option_function<std::string>(setting.option, set, format("{} ({})", setting.help, setting.variable))
+        command
+            .add_option_function<std::string>(setting.option, set, format("{} ({})", setting.help, setting.variable))
             ->type_name(setting.value);
     }
 }
@@ -49,9 +50,13 @@ int dispatch(int count, char** arguments) {
     CLI::App& compile = *app.add_subcommand("compile", "Translate the kernels of a PTX file or a fat binary");
     compile.add_option("file", options.input, "The input")->required()->type_name("FILE");
     compile.add_option("-o,--output", options.output, "The output; - is stdout")->required()->type_name("FILE");
-    compile.add_option("--target", options.target, "What to translate for (default: cpu)")->type_name("cpu|gfxNNN|spirv");
-    compile.add_option("--emit", options.emit, "What to write (default: code)")->check(CLI::IsMember({"code", "llvm", "asm"}));
-    compile.add_option("--kernel", options.kernels, "Only this kernel; may be repeated")->type_name("NAME")->allow_extra_args(false);
+    compile.add_option("--target", options.target, "What to translate for (default: cpu)")
+        ->type_name("cpu|gfxNNN|spirv");
+    compile.add_option("--emit", options.emit, "What to write (default: code)")
+        ->check(CLI::IsMember({"code", "llvm", "asm"}));
+    compile.add_option("--kernel", options.kernels, "Only this kernel; may be repeated")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
     compile.callback([&] { status = cli::compile(options); });
 
     bool clear = false;

@@ -22,7 +22,8 @@ int selftest(const std::string& report_path) {
         status = os::run_and_read({helper_program("zluda-conformance"), "[quick]"},
                                   [&](std::string_view text) { output += text; });
     }
-    const std::string verdict = status == 0 ? "The self-test passed." : format("The self-test FAILED, with exit status {}.", status);
+    const std::string verdict =
+        status == 0 ? "The self-test passed." : format("The self-test FAILED, with exit status {}.", status);
     os::replace_file(report_path, printable(format("{}\n{}\n{}\n", report, output, verdict)));
     print(printable(format("\n{} The report is in {}.\n", verdict, report_path)));
     return status == 0 ? 0 : 1;

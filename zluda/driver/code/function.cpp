@@ -133,7 +133,8 @@ void Function::check_shape(const backend::LaunchShape& shape) const {
 
 uint32_t Function::blocks_per_multiprocessor(const backend::LaunchShape& shape) {
     const uint64_t threads = shape.block.count();
-    if (threads > info.max_threads || uint64_t{info.static_shared_bytes} + shape.dynamic_shared_bytes > ptx::max_shared_bytes) {
+    if (threads > info.max_threads ||
+        uint64_t{info.static_shared_bytes} + shape.dynamic_shared_bytes > ptx::max_shared_bytes) {
         return 0;
     }
     return std::min(load(shape)->kernel->blocks_per_multiprocessor(threads, shape.dynamic_shared_bytes),
@@ -148,7 +149,8 @@ int Function::attribute(CUfunction_attribute which) {
     case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: {
         uint64_t bytes = 0;
         for (const ptx::Variable& variable : image->program().variables()) {
-            if (variable.space == ptx::Variable::Space::constant) bytes = align_up(bytes, variable.alignment) + variable.bytes;
+            if (variable.space == ptx::Variable::Space::constant)
+                bytes = align_up(bytes, variable.alignment) + variable.bytes;
         }
         return static_cast<int>(bytes);
     }
@@ -208,8 +210,8 @@ void api::cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, 
 }
 
 void api::cuFuncIsLoaded(CUfunctionLoadingState* state, CUfunction function) {
-    required(state) = find_function(function)->is_loaded() ? CU_FUNCTION_LOADING_STATE_LOADED
-                                                           : CU_FUNCTION_LOADING_STATE_UNLOADED;
+    required(state) =
+        find_function(function)->is_loaded() ? CU_FUNCTION_LOADING_STATE_LOADED : CU_FUNCTION_LOADING_STATE_UNLOADED;
 }
 
 void api::cuFuncLoad(CUfunction function) { find_function(function)->load(); }

@@ -103,8 +103,8 @@ const std::vector<Address>& Image::managed_addresses() {
         const auto buffer = std::make_shared<Buffer>(device, bytes + alignment - 1, backend::MemoryKind::managed);
         addresses[i] = align_up(buffer->address, alignment);
         std::memset(pointer_to(addresses[i]), 0, bytes);
-        allocations.push_back(
-            {Allocation::Origin::variable, backend::MemoryKind::managed, addresses[i], bytes, &device, nullptr, buffer});
+        allocations.push_back({Allocation::Origin::variable, backend::MemoryKind::managed, addresses[i], bytes, &device,
+                               nullptr, buffer});
     }
     for (size_t i = 0; i < variables.size(); ++i) {
         if (!addresses[i] || !variables[i].has_initializer) continue;
@@ -122,7 +122,8 @@ void Image::finish_managed_variables(const std::vector<Address>& addresses) {
         // The program may have written to the rest by now.
         const std::string before = program_->initial_bytes(i, *managed_), after = program_->initial_bytes(i, addresses);
         for (size_t at = 0; at < after.size(); ++at) {
-            if (at >= before.size() || before[at] != after[at]) *static_cast<char*>(pointer_to(addresses[i] + at)) = after[at];
+            if (at >= before.size() || before[at] != after[at])
+                *static_cast<char*>(pointer_to(addresses[i] + at)) = after[at];
         }
     }
 }

@@ -56,7 +56,8 @@ KernelCommand kernel_command(Context& context, CUfunction handle, const backend:
     command.parameters.resize(info.parameter_bytes);
     if (extra && *extra) {
         const std::span<const std::byte> packed = packed_arguments(extra);
-        const size_t needed = info.parameters.empty() ? 0 : info.parameters.back().offset + info.parameters.back().bytes;
+        const size_t needed =
+            info.parameters.empty() ? 0 : info.parameters.back().offset + info.parameters.back().bytes;
         require(packed.size() >= needed, "the buffer is smaller than the kernel's parameters");
         std::copy_n(packed.begin(), needed, command.parameters.begin());
     } else {
@@ -118,7 +119,8 @@ void api::cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsign
 
 void api::cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments, void** extra) {
     const CUlaunchConfig& c = required(config);
-    backend::LaunchShape shape{{c.gridDimX, c.gridDimY, c.gridDimZ}, {c.blockDimX, c.blockDimY, c.blockDimZ}, c.sharedMemBytes};
+    backend::LaunchShape shape{
+        {c.gridDimX, c.gridDimY, c.gridDimZ}, {c.blockDimX, c.blockDimY, c.blockDimZ}, c.sharedMemBytes};
     LaunchAttributes attributes;
     std::vector<CUevent> events;
     for (const CUlaunchAttribute& attribute : required(c.attrs, c.numAttrs)) {
@@ -163,7 +165,8 @@ void LaunchAttributes::set(CUlaunchAttributeID which, const CUlaunchAttributeVal
 
 void api::cuFuncSetBlockShape(CUfunction function, int x, int y, int z) {
     require(x > 0 && y > 0 && z > 0, "the block is empty");
-    find_function(function)->pending_shape.block = {static_cast<uint32_t>(x), static_cast<uint32_t>(y), static_cast<uint32_t>(z)};
+    find_function(function)->pending_shape.block = {static_cast<uint32_t>(x), static_cast<uint32_t>(y),
+                                                    static_cast<uint32_t>(z)};
 }
 
 void api::cuFuncSetSharedSize(CUfunction function, unsigned bytes) {
@@ -175,9 +178,15 @@ void api::cuParamSetSize(CUfunction function, unsigned bytes) {
     find_function(function)->pending_parameters.resize(bytes);
 }
 
-void api::cuParamSeti(CUfunction function, int offset, unsigned value) { put_parameter(function, offset, &value, sizeof value); }
-void api::cuParamSetf(CUfunction function, int offset, float value) { put_parameter(function, offset, &value, sizeof value); }
-void api::cuParamSetv(CUfunction function, int offset, void* value, unsigned bytes) { put_parameter(function, offset, value, bytes); }
+void api::cuParamSeti(CUfunction function, int offset, unsigned value) {
+    put_parameter(function, offset, &value, sizeof value);
+}
+void api::cuParamSetf(CUfunction function, int offset, float value) {
+    put_parameter(function, offset, &value, sizeof value);
+}
+void api::cuParamSetv(CUfunction function, int offset, void* value, unsigned bytes) {
+    put_parameter(function, offset, value, bytes);
+}
 
 void api::cuLaunchGridAsync(CUfunction handle, int width, int height, CUstream stream) {
     const auto function = find_function(handle);
@@ -189,7 +198,9 @@ void api::cuLaunchGridAsync(CUfunction handle, int width, int height, CUstream s
     launch(handle, shape, stream, nullptr, extra);
 }
 
-void api::cuLaunchGrid(CUfunction function, int width, int height) { api::cuLaunchGridAsync(function, width, height, nullptr); }
+void api::cuLaunchGrid(CUfunction function, int width, int height) {
+    api::cuLaunchGridAsync(function, width, height, nullptr);
+}
 void api::cuLaunch(CUfunction function) { api::cuLaunchGrid(function, 1, 1); }
 
 }  // namespace zluda::driver

@@ -162,7 +162,9 @@ void api::cuKernelGetFunction(CUfunction* result, CUkernel kernel) {
 }
 
 void api::cuKernelGetLibrary(CUlibrary* result, CUkernel kernel) { required(result) = find<Kernel>(kernel)->library; }
-void api::cuKernelGetName(const char** name, CUkernel kernel) { required(name) = info_of(*find<Kernel>(kernel)).name.c_str(); }
+void api::cuKernelGetName(const char** name, CUkernel kernel) {
+    required(name) = info_of(*find<Kernel>(kernel)).name.c_str();
+}
 
 void api::cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, size_t* bytes) {
     report_parameter(info_of(*find<Kernel>(kernel)), index, offset, bytes);

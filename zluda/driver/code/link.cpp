@@ -61,7 +61,8 @@ void Link::add(CUjitInputType type, std::string_view bytes, const std::string& n
             if (image.units.empty()) other_code = image.other_code;
             for (const ptx::StoredUnit& unit : image.units) {
                 const std::string& shown = unit.name.empty() ? name : unit.name;
-                added.put(UnitHeader{shown.size(), unit.bytes.size(), unit.text_bytes, static_cast<uint64_t>(unit.encoding)});
+                added.put(
+                    UnitHeader{shown.size(), unit.bytes.size(), unit.text_bytes, static_cast<uint64_t>(unit.encoding)});
                 added.bytes.append(shown).append(unit.bytes);
             }
         }
@@ -81,7 +82,8 @@ std::optional<std::string_view> link_result_at(const void* image) {
     if (std::strncmp(bytes, magic.data(), magic.size()) != 0) return std::nullopt;
     Header header{};
     std::memcpy(&header, bytes, sizeof header);
-    if (header.body_bytes > uint64_t{1} << 40 || !os::is_mapped(bytes, sizeof header + header.body_bytes)) reject_damage();
+    if (header.body_bytes > uint64_t{1} << 40 || !os::is_mapped(bytes, sizeof header + header.body_bytes))
+        reject_damage();
     return std::string_view(bytes, sizeof header + header.body_bytes);
 }
 

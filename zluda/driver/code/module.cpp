@@ -87,7 +87,8 @@ size_t find_kernel(Image& image, const char* name) {
     return *index;
 }
 
-void api::cuModuleLoadDataEx(CUmodule* result, const void* image, unsigned count, CUjit_option* options, void** values) {
+void api::cuModuleLoadDataEx(CUmodule* result, const void* image, unsigned count, CUjit_option* options,
+                             void** values) {
     load_module(result, [&] { return Image::copy(image); }, JitOptions(count, options, values));
 }
 

@@ -9,7 +9,8 @@ namespace {
 uint32_t blocks_at_once(Function& function, int threads, size_t shared_bytes) {
     require(threads > 0, "the block is empty");
     if (shared_bytes > ptx::max_shared_bytes) return 0;
-    return function.blocks_per_multiprocessor({{}, {static_cast<uint32_t>(threads)}, static_cast<uint32_t>(shared_bytes)});
+    return function.blocks_per_multiprocessor(
+        {{}, {static_cast<uint32_t>(threads)}, static_cast<uint32_t>(shared_bytes)});
 }
 
 uint32_t multiprocessors_for(const Function& function) {
@@ -19,7 +20,8 @@ uint32_t multiprocessors_for(const Function& function) {
 
 uint32_t blocks_at_once(Function& function, const CUlaunchConfig& config) {
     const backend::Extent block{config.blockDimX, config.blockDimY, config.blockDimZ};
-    return blocks_at_once(function, static_cast<int>(std::min<uint64_t>(block.count(), INT32_MAX)), config.sharedMemBytes);
+    return blocks_at_once(function, static_cast<int>(std::min<uint64_t>(block.count(), INT32_MAX)),
+                          config.sharedMemBytes);
 }
 
 }  // namespace
@@ -30,7 +32,8 @@ void api::cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, CUfu
     required(blocks) = blocks_at_once(*find_function(function), threads, shared_bytes);
 }
 
-void api::cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads, size_t shared_bytes) {
+void api::cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
+                                                      size_t shared_bytes) {
     api::cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared_bytes, 0);
 }
 
@@ -65,7 +68,9 @@ void api::cuOccupancyMaxPotentialBlockSize(int* grid, int* block, CUfunction fun
 
 void api::cuOccupancyAvailableDynamicSMemPerBlock(size_t* result, CUfunction handle, int blocks, int threads) {
     const auto function = find_function(handle);
-    const auto fits = [&](size_t bytes) { return static_cast<int>(blocks_at_once(*function, threads, bytes)) >= blocks; };
+    const auto fits = [&](size_t bytes) {
+        return static_cast<int>(blocks_at_once(*function, threads, bytes)) >= blocks;
+    };
     require(result && blocks > 0 && fits(0), "a multiprocessor cannot run so many blocks");
     size_t enough = 0, too_much = function->max_dynamic_shared_bytes() + 1;
     while (too_much - enough > 1) {
@@ -82,7 +87,8 @@ void api::cuOccupancyMaxPotentialClusterSize(int* blocks, CUfunction function, c
 void api::cuOccupancyMaxActiveClusters(int* clusters, CUfunction handle, const CUlaunchConfig* config) {
     const auto function = find_function(handle);
     for (const CUlaunchAttribute& attribute : required(required(config).attrs, required(config).numAttrs)) {
-        if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) LaunchAttributes().set(attribute.id, attribute.value);
+        if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            LaunchAttributes().set(attribute.id, attribute.value);
     }
     required(clusters) = blocks_at_once(*function, *config) * multiprocessors_for(*function);
 }

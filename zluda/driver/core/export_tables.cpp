@@ -29,7 +29,8 @@ CUresult get_primary_context(CUcontext* result, CUdevice device) {
 
 CUresult load_module(CUmodule* result, const void* image) {
     return entry(__func__, [&] {
-        required(result) = handle_of(*create<Module>(*current_context(), Image::borrow(&required(static_cast<const char*>(image)))));
+        required(result) =
+            handle_of(*create<Module>(*current_context(), Image::borrow(&required(static_cast<const char*>(image)))));
     });
 }
 

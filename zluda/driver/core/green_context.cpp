@@ -50,8 +50,8 @@ void api::cuGreenCtxGetDevResource(CUgreenCtx green, CUdevResource* resource, CU
 
 void api::cuDevSmResourceSplitByCount(CUdevResource* groups, unsigned* group_count, const CUdevResource* input,
                                       CUdevResource* remaining, unsigned flags, unsigned least) {
-    require_flags(flags, CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING |
-                             CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE);
+    require_flags(
+        flags, CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING | CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE);
     const uint32_t total = multiprocessors_of(required(input));
     const uint32_t each = std::max(least, 1U);
     require(each <= total, CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION, "there are not that many multiprocessors");

@@ -35,9 +35,10 @@ void MessageBuffer::flush() {
     std::fflush(stdout);
     std::fwrite(messages.diagnostics.data(), 1, messages.diagnostics.size(), stderr);
     if (messages.overflowed) {
-        tell_user_once(format("some output of kernels was lost: it did not fit the printf buffer of {} bytes, which "
-                              "cudaLimitPrintfFifoSize sets",
-                              capacity_));
+        tell_user_once(
+            format("some output of kernels was lost: it did not fit the printf buffer of {} bytes, which "
+                   "cudaLimitPrintfFifoSize sets",
+                   capacity_));
     }
     if (seen.fault != ptx::Fault::none && fault_ == ptx::Fault::none) {
         faulting_grid_id_ = seen.faulting_grid_id;

@@ -13,7 +13,9 @@ unsigned narrowed(uint64_t value) {
     return value;
 }
 
-CUDA_ARRAY_DESCRIPTOR widened(const CUDA_ARRAY_DESCRIPTOR_v1& d) { return {d.Width, d.Height, d.Format, d.NumChannels}; }
+CUDA_ARRAY_DESCRIPTOR widened(const CUDA_ARRAY_DESCRIPTOR_v1& d) {
+    return {d.Width, d.Height, d.Format, d.NumChannels};
+}
 
 }  // namespace
 

@@ -60,7 +60,8 @@ void run_wait(Address address, T value, unsigned comparison, Stream& stream) {
 }
 
 void run_write(const Operation& op, Stream& stream) {
-    const Address address = allocation_holding(op.writeValue.address, width_of(op)).device_address(op.writeValue.address);
+    const Address address =
+        allocation_holding(op.writeValue.address, width_of(op)).device_address(op.writeValue.address);
     if (width_of(op) == 4) return stream.begin_work().fill({address, op.writeValue.value, 4, 1});
     const auto value = std::make_shared<uint64_t>(op.writeValue.value64);
     stream.begin_work().copy({address, address_of(value.get()), sizeof *value});

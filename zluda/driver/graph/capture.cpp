@@ -25,14 +25,17 @@ void forbid(CUresult code, const char* message, Predicate conflicts) {
 }
 
 bool has_blocking_stream_in(const Capture& capture, const Context& context) {
-    return std::ranges::any_of(capture.streams,
-                               [&](const Stream* stream) { return stream->context.get() == &context && stream->is_blocking(); });
+    return std::ranges::any_of(capture.streams, [&](const Stream* stream) {
+        return stream->context.get() == &context && stream->is_blocking();
+    });
 }
 
-void begin(CUstream handle, const std::shared_ptr<Graph>& given, const Dependencies& dependencies, CUstreamCaptureMode mode) {
+void begin(CUstream handle, const std::shared_ptr<Graph>& given, const Dependencies& dependencies,
+           CUstreamCaptureMode mode) {
     const auto stream = find_stream(handle);
     require(mode <= CU_STREAM_CAPTURE_MODE_RELAXED, "the mode is unknown");
-    require(stream->role != Stream::Role::legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the legacy stream cannot be captured");
+    require(stream->role != Stream::Role::legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+            "the legacy stream cannot be captured");
     require(!stream->capture, CUDA_ERROR_ILLEGAL_STATE, "the stream is already being captured");
     require(!given || !given->is_captured_into, CUDA_ERROR_ILLEGAL_STATE, "the graph is already being captured into");
     for (CUgraphNode node : dependencies.nodes) given->own_node(node);
@@ -43,7 +46,8 @@ void begin(CUstream handle, const std::shared_ptr<Graph>& given, const Dependenc
 
 }  // namespace
 
-Capture::Capture(std::shared_ptr<Graph> target, CUstreamCaptureMode its_mode) : graph(std::move(target)), mode(its_mode) {
+Capture::Capture(std::shared_ptr<Graph> target, CUstreamCaptureMode its_mode)
+    : graph(std::move(target)), mode(its_mode) {
     graph->is_captured_into = true;
     active_captures().insert(this);
 }
@@ -104,10 +108,12 @@ void forbid_during_capture() {
     if (active_captures().empty()) return;
     const ThreadState& thread = this_thread();
     if (thread.capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
-    forbid(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the call is not allowed during a capture", [&](const Capture& capture) {
-        if (capture.thread_id == thread.id) return capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED;
-        return capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread.capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
-    });
+    forbid(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the call is not allowed during a capture",
+           [&](const Capture& capture) {
+               if (capture.thread_id == thread.id) return capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+               return capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
+                      thread.capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+           });
 }
 
 void forbid_waiting_for_capture(Stream& stream) {
@@ -185,12 +191,13 @@ void api::cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus* stat
     }
     const Capture* capture = stream->capture.get();
     const bool active = capture && capture->is_valid;
-    required(status) = active ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+    required(status) = active    ? CU_STREAM_CAPTURE_STATUS_ACTIVE
                        : capture ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                                  : CU_STREAM_CAPTURE_STATUS_NONE;
     const Dependencies& dependencies = stream->capture_dependencies;
     const auto has_data = [](const CUgraphEdgeData& edge) { return edge.from_port || edge.type; };
-    require(!nodes || data || std::ranges::none_of(dependencies.edges, has_data), CUDA_ERROR_LOSSY_QUERY, "an edge has data");
+    require(!nodes || data || std::ranges::none_of(dependencies.edges, has_data), CUDA_ERROR_LOSSY_QUERY,
+            "an edge has data");
     set_if_wanted(id, capture ? capture->id : 0);
     set_if_wanted(graph, active ? handle_of(*capture->graph) : nullptr);
     set_if_wanted(nodes, dependencies.nodes.data());

@@ -25,8 +25,8 @@ Label label_of(const KernelCommand& c) {
 
 Label label_of(const CopyCommand& c) {
     return {"MEMCPY",
-            format("{:#x} to {:#x}\n{} bytes x {} x {}", c.slice.source, c.slice.destination, c.description.WidthInBytes,
-                   c.description.Height, c.description.Depth),
+            format("{:#x} to {:#x}\n{} bytes x {} x {}", c.slice.source, c.slice.destination,
+                   c.description.WidthInBytes, c.description.Height, c.description.Depth),
             CU_GRAPH_DEBUG_DOT_FLAGS_MEMCPY_NODE_PARAMS};
 }
 
@@ -51,7 +51,8 @@ Label label_of(const WaitCommand& c) {
 }
 
 Label label_of(const ValueCommand& c) {
-    return {"BATCH_MEM_OP", format("{} operations", c.operations.size()), CU_GRAPH_DEBUG_DOT_FLAGS_BATCH_MEM_OP_NODE_PARAMS};
+    return {"BATCH_MEM_OP", format("{} operations", c.operations.size()),
+            CU_GRAPH_DEBUG_DOT_FLAGS_BATCH_MEM_OP_NODE_PARAMS};
 }
 
 Label label_of(const AllocateCommand& c) {
@@ -89,10 +90,12 @@ void write_graph(const Graph& graph, unsigned flags, const std::string& name, st
         if (flags & CU_GRAPH_DEBUG_DOT_FLAGS_HANDLES) label.title += format("\nnode {:#x}", node->id);
         out += format("{} [shape=box, label={}];\n", node_name, quoted(label.title));
         size_t index = 0;
-        for (const auto& inner : node->inner_graphs()) write_graph(*inner, flags, format("{}_graph_{}", node_name, index++), out);
+        for (const auto& inner : node->inner_graphs())
+            write_graph(*inner, flags, format("{}_graph_{}", node_name, index++), out);
     }
     for (const auto& node : graph.nodes) {
-        for (const Node::Edge& edge : node->dependencies) out += format("{} -> {};\n", names[edge.other], names[node.get()]);
+        for (const Node::Edge& edge : node->dependencies)
+            out += format("{} -> {};\n", names[edge.other], names[node.get()]);
     }
     out += "}\n";
 }

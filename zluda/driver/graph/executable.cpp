@@ -26,7 +26,8 @@ void match(const Node& held, const Node& wanted, std::vector<std::pair<Node*, co
     expect(held.type() == wanted.type(), CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED);
     if (const auto* kernel = std::get_if<KernelCommand>(&held.command)) {
         const auto& other = std::get<KernelCommand>(wanted.command);
-        expect(kernel->function->context == other.function->context, CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE);
+        expect(kernel->function->context == other.function->context,
+               CU_GRAPH_EXEC_UPDATE_ERROR_UNSUPPORTED_FUNCTION_CHANGE);
         expect(kernel->shape.cooperative == other.shape.cooperative, CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED);
     }
     if (const auto* conditional = std::get_if<ConditionalCommand>(&held.command)) {
@@ -108,7 +109,8 @@ public:
     using Handle = CUgraphExec;
     static constexpr const char* kind = "executable graph";
 
-    Executable(const Graph& graph, uint64_t its_flags) : flags(its_flags), plan_(std::make_shared<Plan>(graph.clone())) {
+    Executable(const Graph& graph, uint64_t its_flags)
+        : flags(its_flags), plan_(std::make_shared<Plan>(graph.clone())) {
         for (size_t i = 0; i < plan_->all_nodes.size(); ++i) positions_[plan_->all_nodes[i]->original_id] = i;
     }
 
@@ -210,9 +212,11 @@ void check_structure(const Graph& graph, bool is_body, CUDA_GRAPH_INSTANTIATE_PA
         if (!condition) report.result_out = result;
         require(condition, message);
     };
-    expect(graph.in_order().size() == graph.nodes.size(), CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE, "the graph has a cycle");
+    expect(graph.in_order().size() == graph.nodes.size(), CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE,
+           "the graph has a cycle");
     for (const auto& condition : graph.conditions) {
-        expect(condition->has_node, CUDA_GRAPH_INSTANTIATE_CONDITIONAL_HANDLE_UNUSED, "a conditional handle has no node");
+        expect(condition->has_node, CUDA_GRAPH_INSTANTIATE_CONDITIONAL_HANDLE_UNUSED,
+               "a conditional handle has no node");
     }
     for (const auto& node : graph.nodes) {
         const CUgraphNodeType type = node->type();
@@ -228,7 +232,9 @@ void check_structure(const Graph& graph, bool is_body, CUDA_GRAPH_INSTANTIATE_PA
     }
 }
 
-std::shared_ptr<Executable> find_executable(CUgraphExec handle) { return find<Executable>(handle, CUDA_ERROR_INVALID_VALUE); }
+std::shared_ptr<Executable> find_executable(CUgraphExec handle) {
+    return find<Executable>(handle, CUDA_ERROR_INVALID_VALUE);
+}
 
 Node& switchable_node(CUgraphExec executable, CUgraphNode original) {
     Node& node = find_executable(executable)->node(original);
@@ -265,7 +271,8 @@ void api::cuGraphInstantiateWithParams(CUgraphExec* result, CUgraph handle, CUDA
     p.result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
     required(result);
     const auto graph = find_graph(handle);
-    if (p.flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) fail(Status::not_supported, "kernels cannot launch graphs");
+    if (p.flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
+        fail(Status::not_supported, "kernels cannot launch graphs");
     require_flags(p.flags, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD |
                                CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
     if (p.flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD) find_stream(p.hUploadStream);
@@ -300,7 +307,9 @@ void api::cuGraphInstantiate_v2(CUgraphExec* result, CUgraph graph, CUgraphNode*
 }
 
 void api::cuGraphExecDestroy(CUgraphExec executable) { find_executable(executable)->withdraw(); }
-void api::cuGraphExecGetFlags(CUgraphExec executable, cuuint64_t* flags) { required(flags) = find_executable(executable)->flags; }
+void api::cuGraphExecGetFlags(CUgraphExec executable, cuuint64_t* flags) {
+    required(flags) = find_executable(executable)->flags;
+}
 
 void api::cuGraphUpload(CUgraphExec executable, CUstream stream) {
     find_stream(stream);
@@ -328,7 +337,8 @@ void api::cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, CUgraphExe
     *result = {CU_GRAPH_EXEC_UPDATE_SUCCESS};
 }
 
-void api::cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode* failed, CUgraphExecUpdateResult* result) {
+void api::cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode* failed,
+                            CUgraphExecUpdateResult* result) {
     struct Report {
         CUgraphNode* failed;
         CUgraphExecUpdateResult* result;

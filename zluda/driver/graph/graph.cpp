@@ -227,8 +227,12 @@ void api::cuGraphDestroyNode(CUgraphNode handle) {
 }
 
 void api::cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) { required(type) = find_node(node)->type(); }
-void api::cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) { report_nodes(graph, false, nodes, count); }
-void api::cuGraphGetRootNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) { report_nodes(graph, true, nodes, count); }
+void api::cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+    report_nodes(graph, false, nodes, count);
+}
+void api::cuGraphGetRootNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+    report_nodes(graph, true, nodes, count);
+}
 
 void api::cuGraphGetEdges_v2(CUgraph graph, CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* data, size_t* count) {
     require(!from == !to, "only one end of the edges is asked for");

@@ -44,7 +44,9 @@ public:
 struct Condition {
     Condition(Device& device, std::optional<unsigned> its_default);
 
-    std::atomic_ref<unsigned> value() const { return std::atomic_ref(*static_cast<unsigned*>(pointer_to(memory.address))); }
+    std::atomic_ref<unsigned> value() const {
+        return std::atomic_ref(*static_cast<unsigned*>(pointer_to(memory.address)));
+    }
 
     const Buffer memory;
     const std::optional<unsigned> default_value;
@@ -66,7 +68,8 @@ public:
     /// Gives handles to this, to its nodes and to their graphs, or takes them away.
     void set_published(bool published);
 
-    /// In an order that respects the edges, and otherwise that of their making. Shorter than `nodes` if there is a cycle.
+    /// In an order that respects the edges, and otherwise that of their making. Shorter than `nodes` if there is a
+    /// cycle.
     std::vector<Node*> in_order() const;
     /// Those of inner graphs too.
     void for_each_node(const std::function<void(Node&)>& visit) const;

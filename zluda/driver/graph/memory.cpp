@@ -26,7 +26,8 @@ public:
     GraphBlock(const MemorySource& its_source, uint64_t its_bytes)
         : source(its_source), bytes(its_bytes), buffer(allocate_or_reclaim(source.device, bytes, source.kind)) {
         const std::shared_ptr<void> unowned(std::shared_ptr<void>(), this);
-        add_allocation({Allocation::Origin::graph, source.kind, buffer->address, bytes, &source.device, nullptr, unowned});
+        add_allocation(
+            {Allocation::Origin::graph, source.kind, buffer->address, bytes, &source.device, nullptr, unowned});
         Usage& usage = usage_of(source.device);
         usage.bytes += bytes;
         usage.most_used = std::max(usage.most_used, usage.bytes);
@@ -48,7 +49,7 @@ public:
     const MemorySource source;
     const uint64_t bytes;
     const std::shared_ptr<Buffer> buffer;
-    std::weak_ptr<GraphMemory> latest;   ///< of the nodes that were given this block
+    std::weak_ptr<GraphMemory> latest;    ///< of the nodes that were given this block
     std::shared_ptr<GraphMemory> holder;  ///< while it is allocated, which keeps this alive
     std::shared_ptr<backend::Event> freed;
 };
@@ -106,7 +107,8 @@ void prepare_memory(const std::vector<Node*>& memory_nodes, bool free_first) {
     std::set<const GraphMemory*> allocated_here;
     for (Node* node : memory_nodes) {
         if (const auto* allocate = std::get_if<AllocateCommand>(&node->command)) {
-            require(free_first || !allocate->memory->block->holder, "an allocation of the graph's last run is not freed");
+            require(free_first || !allocate->memory->block->holder,
+                    "an allocation of the graph's last run is not freed");
             allocated_here.insert(allocate->memory.get());
         }
     }

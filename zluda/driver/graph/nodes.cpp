@@ -31,7 +31,8 @@ Parameters general(const CUDA_MEMCPY3D* copy, CUcontext context = nullptr) {
 
 Parameters general(const CUDA_MEMSET_NODE_PARAMS* given, CUcontext context = nullptr) {
     const auto& p = required(given);
-    return {.type = CU_GRAPH_NODE_TYPE_MEMSET, .memset = {p.dst, p.pitch, p.value, p.elementSize, p.width, p.height, context}};
+    return {.type = CU_GRAPH_NODE_TYPE_MEMSET,
+            .memset = {p.dst, p.pitch, p.value, p.elementSize, p.width, p.height, context}};
 }
 
 Parameters general(const CUDA_HOST_NODE_PARAMS* given) {
@@ -50,9 +51,10 @@ Parameters waiting(CUevent event) { return {.type = CU_GRAPH_NODE_TYPE_WAIT_EVEN
 KernelCommand kernel_from(const CUDA_KERNEL_NODE_PARAMS_v3& p) {
     const auto function = try_find<Function>(p.func);
     const auto context = function ? function->context : usable_context(p.func ? nullptr : p.ctx);
-    return kernel_command(*context, p.func ? p.func : reinterpret_cast<CUfunction>(p.kern),
-                          {{p.gridDimX, p.gridDimY, p.gridDimZ}, {p.blockDimX, p.blockDimY, p.blockDimZ}, p.sharedMemBytes},
-                          p.kernelParams, p.extra);
+    return kernel_command(
+        *context, p.func ? p.func : reinterpret_cast<CUfunction>(p.kern),
+        {{p.gridDimX, p.gridDimY, p.gridDimZ}, {p.blockDimX, p.blockDimY, p.blockDimZ}, p.sharedMemBytes},
+        p.kernelParams, p.extra);
 }
 
 ChildCommand child_from(const CUDA_CHILD_GRAPH_NODE_PARAMS& p) {
@@ -77,7 +79,8 @@ std::map<CUgraphConditionalHandle, std::weak_ptr<Condition>>& conditions() {
 ConditionalCommand conditional_from(const CUDA_CONDITIONAL_NODE_PARAMS& p) {
     const auto found = conditions().find(p.handle);
     ConditionalCommand command{found == conditions().end() ? nullptr : found->second.lock(), p.type};
-    require(command.condition && !command.condition->has_node, "the conditional handle is invalid, or already has a node");
+    require(command.condition && !command.condition->has_node,
+            "the conditional handle is invalid, or already has a node");
     require(p.type <= CU_GRAPH_COND_TYPE_SWITCH, "the type of condition is unknown");
     const unsigned most = p.type == CU_GRAPH_COND_TYPE_IF ? 2 : p.type == CU_GRAPH_COND_TYPE_WHILE ? 1 : 65536;
     require(p.size >= 1 && p.size <= most, "the condition cannot have this number of bodies");
@@ -97,8 +100,8 @@ void set(CUgraphExec executable, CUgraphNode node, Parameters parameters) {
 
 void require_node_attribute(CUkernelNodeAttrID which) {
     require(which > CU_LAUNCH_ATTRIBUTE_IGNORE && which < CU_LAUNCH_ATTRIBUTE_MAX &&
-                which != CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY && which != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT &&
-                which != CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT,
+                which != CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY &&
+                which != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT && which != CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT,
             "kernel nodes have no such attribute");
 }
 
@@ -115,10 +118,12 @@ Command command_from(const Parameters& p) {
     case CU_GRAPH_NODE_TYPE_KERNEL: return kernel_from(p.kernel);
     case CU_GRAPH_NODE_TYPE_MEMCPY: return copy_command(p.memcpy.copyParams);
     case CU_GRAPH_NODE_TYPE_MEMSET:
-        return fill_command({p.memset.dst, p.memset.value, p.memset.elementSize, p.memset.width, p.memset.height, p.memset.pitch});
+        return fill_command(
+            {p.memset.dst, p.memset.value, p.memset.elementSize, p.memset.width, p.memset.height, p.memset.pitch});
     case CU_GRAPH_NODE_TYPE_HOST: return host_command(p.host.fn, p.host.userData);
     case CU_GRAPH_NODE_TYPE_GRAPH: return child_from(p.graph);
-    case CU_GRAPH_NODE_TYPE_EVENT_RECORD: return RecordCommand{find<Event>(p.eventRecord.event, CUDA_ERROR_INVALID_VALUE)};
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+        return RecordCommand{find<Event>(p.eventRecord.event, CUDA_ERROR_INVALID_VALUE)};
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT: return WaitCommand{find<Event>(p.eventWait.event, CUDA_ERROR_INVALID_VALUE)};
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
         require_flags(p.memOp.flags, 0);
@@ -143,7 +148,8 @@ void api::cuGraphAddNode_v2(CUgraphNode* result, CUgraph handle, const CUgraphNo
                                                                  : command_from(p);
     if (const auto* child = std::get_if<ChildCommand>(&command)) {
         bool encloses = child->graph == graph;
-        child->graph->for_each_node([&](Node& node) { encloses |= std::ranges::count(node.inner_graphs(), graph) > 0; });
+        child->graph->for_each_node(
+            [&](Node& node) { encloses |= std::ranges::count(node.inner_graphs(), graph) > 0; });
         require(!encloses, "a graph cannot be moved into itself");
     }
     Node& node = graph->add(std::move(command), dependencies);
@@ -156,7 +162,8 @@ void api::cuGraphAddNode_v2(CUgraphNode* result, CUgraph handle, const CUgraphNo
     *result = handle_of(node);
 }
 
-void api::cuGraphAddNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* nodes, size_t count, Parameters* parameters) {
+void api::cuGraphAddNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* nodes, size_t count,
+                         Parameters* parameters) {
     api::cuGraphAddNode_v2(result, graph, nodes, nullptr, count, parameters);
 }
 
@@ -186,8 +193,8 @@ void api::cuGraphConditionalHandleCreate(CUgraphConditionalHandle* result, CUgra
     require_flags(flags, CU_GRAPH_COND_ASSIGN_DEFAULT);
     required(result);
     const auto graph = find_graph(handle);
-    const auto condition =
-        std::make_shared<Condition>(usable_context(context)->device, flags ? std::optional(default_value) : std::nullopt);
+    const auto condition = std::make_shared<Condition>(usable_context(context)->device,
+                                                       flags ? std::optional(default_value) : std::nullopt);
     std::erase_if(conditions(), [](const auto& entry) { return entry.second.expired(); });
     graph->conditions.push_back(condition);
     *result = condition->memory.address;
@@ -203,15 +210,25 @@ void api::cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE_PAR
         node->argument_pointers.push_back(command.parameters.data() + parameter.offset);
     }
     const auto& [grid, block, shared_bytes, cooperative] = command.shape;
-    required(result) = {handle_of(function), grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes,
-                        node->argument_pointers.data(), nullptr, function.library_kernel, handle_of(*function.context)};
+    required(result) = {handle_of(function),
+                        grid.x,
+                        grid.y,
+                        grid.z,
+                        block.x,
+                        block.y,
+                        block.z,
+                        shared_bytes,
+                        node->argument_pointers.data(),
+                        nullptr,
+                        function.library_kernel,
+                        handle_of(*function.context)};
 }
 
 void api::cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1* result) {
     CUDA_KERNEL_NODE_PARAMS p;
     api::cuGraphKernelNodeGetParams_v2(node, &p);
-    required(result) = {p.func, p.gridDimX, p.gridDimY, p.gridDimZ, p.blockDimX, p.blockDimY, p.blockDimZ,
-                        p.sharedMemBytes, p.kernelParams, p.extra};
+    required(result) = {p.func,      p.gridDimX,  p.gridDimY,       p.gridDimZ,     p.blockDimX,
+                        p.blockDimY, p.blockDimZ, p.sharedMemBytes, p.kernelParams, p.extra};
 }
 
 void api::cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID which, CUkernelNodeAttrValue* value) {
@@ -221,7 +238,8 @@ void api::cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID whi
     if (which == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) value->cooperative = command.shape.cooperative;
 }
 
-void api::cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID which, const CUkernelNodeAttrValue* value) {
+void api::cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID which,
+                                        const CUkernelNodeAttrValue* value) {
     require_node_attribute(which);
     KernelCommand& command = find_node(node)->as<KernelCommand>();
     command.attributes.set(which, required(value));
@@ -250,7 +268,8 @@ void api::cuGraphHostNodeGetParams(CUgraphNode node, CUDA_HOST_NODE_PARAMS* resu
 
 void api::cuGraphBatchMemOpNodeGetParams(CUgraphNode node, CUDA_BATCH_MEM_OP_NODE_PARAMS* result) {
     ValueCommand& command = find_node(node)->as<ValueCommand>();
-    required(result) = {command.context, static_cast<unsigned>(command.operations.size()), command.operations.data(), 0};
+    required(result) = {command.context, static_cast<unsigned>(command.operations.size()), command.operations.data(),
+                        0};
 }
 
 void api::cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* result) {
@@ -283,60 +302,123 @@ void api::cuGraphAddMemAllocNode(CUgraphNode* result, CUgraph graph, const CUgra
     p.dptr = parameters.alloc.dptr;
 }
 
-void api::cuGraphAddMemFreeNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, CUdeviceptr address) { add(result, graph, dependencies, count, {.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .free = {address}}); }
+void api::cuGraphAddMemFreeNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                                CUdeviceptr address) {
+    add(result, graph, dependencies, count, {.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .free = {address}});
+}
 
-void api::cuGraphAddEmptyNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count) { add(result, graph, dependencies, count, {.type = CU_GRAPH_NODE_TYPE_EMPTY}); }
+void api::cuGraphAddEmptyNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count) {
+    add(result, graph, dependencies, count, {.type = CU_GRAPH_NODE_TYPE_EMPTY});
+}
 
-void api::cuGraphAddKernelNode_v2(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, const CUDA_KERNEL_NODE_PARAMS* given) { add(result, graph, dependencies, count, general(given)); }
+void api::cuGraphAddKernelNode_v2(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                                  const CUDA_KERNEL_NODE_PARAMS* given) {
+    add(result, graph, dependencies, count, general(given));
+}
 
-void api::cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* given) { set(node, general(given)); }
+void api::cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* given) {
+    set(node, general(given));
+}
 
-void api::cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* given) { set(executable, node, general(given)); }
+void api::cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node,
+                                            const CUDA_KERNEL_NODE_PARAMS* given) {
+    set(executable, node, general(given));
+}
 
-void api::cuGraphAddKernelNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, const CUDA_KERNEL_NODE_PARAMS_v1* given) { add(result, graph, dependencies, count, general(given)); }
+void api::cuGraphAddKernelNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                               const CUDA_KERNEL_NODE_PARAMS_v1* given) {
+    add(result, graph, dependencies, count, general(given));
+}
 
-void api::cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1* given) { set(node, general(given)); }
+void api::cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1* given) {
+    set(node, general(given));
+}
 
-void api::cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v1* given) { set(executable, node, general(given)); }
+void api::cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                         const CUDA_KERNEL_NODE_PARAMS_v1* given) {
+    set(executable, node, general(given));
+}
 
-void api::cuGraphAddMemcpyNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, const CUDA_MEMCPY3D* given, CUcontext context) { add(result, graph, dependencies, count, general(given, context)); }
+void api::cuGraphAddMemcpyNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                               const CUDA_MEMCPY3D* given, CUcontext context) {
+    add(result, graph, dependencies, count, general(given, context));
+}
 
 void api::cuGraphMemcpyNodeSetParams(CUgraphNode node, const CUDA_MEMCPY3D* given) { set(node, general(given)); }
 
-void api::cuGraphExecMemcpyNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_MEMCPY3D* given, CUcontext context) { set(executable, node, general(given, context)); }
+void api::cuGraphExecMemcpyNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_MEMCPY3D* given,
+                                         CUcontext context) {
+    set(executable, node, general(given, context));
+}
 
-void api::cuGraphAddMemsetNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, const CUDA_MEMSET_NODE_PARAMS* given, CUcontext context) { add(result, graph, dependencies, count, general(given, context)); }
+void api::cuGraphAddMemsetNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                               const CUDA_MEMSET_NODE_PARAMS* given, CUcontext context) {
+    add(result, graph, dependencies, count, general(given, context));
+}
 
-void api::cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* given) { set(node, general(given)); }
+void api::cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* given) {
+    set(node, general(given));
+}
 
-void api::cuGraphExecMemsetNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* given, CUcontext context) { set(executable, node, general(given, context)); }
+void api::cuGraphExecMemsetNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS* given,
+                                         CUcontext context) {
+    set(executable, node, general(given, context));
+}
 
-void api::cuGraphAddHostNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, const CUDA_HOST_NODE_PARAMS* given) { add(result, graph, dependencies, count, general(given)); }
+void api::cuGraphAddHostNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                             const CUDA_HOST_NODE_PARAMS* given) {
+    add(result, graph, dependencies, count, general(given));
+}
 
 void api::cuGraphHostNodeSetParams(CUgraphNode node, const CUDA_HOST_NODE_PARAMS* given) { set(node, general(given)); }
 
-void api::cuGraphExecHostNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_HOST_NODE_PARAMS* given) { set(executable, node, general(given)); }
+void api::cuGraphExecHostNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_HOST_NODE_PARAMS* given) {
+    set(executable, node, general(given));
+}
 
-void api::cuGraphAddBatchMemOpNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, const CUDA_BATCH_MEM_OP_NODE_PARAMS* given) { add(result, graph, dependencies, count, general(given)); }
+void api::cuGraphAddBatchMemOpNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                                   const CUDA_BATCH_MEM_OP_NODE_PARAMS* given) {
+    add(result, graph, dependencies, count, general(given));
+}
 
-void api::cuGraphBatchMemOpNodeSetParams(CUgraphNode node, const CUDA_BATCH_MEM_OP_NODE_PARAMS* given) { set(node, general(given)); }
+void api::cuGraphBatchMemOpNodeSetParams(CUgraphNode node, const CUDA_BATCH_MEM_OP_NODE_PARAMS* given) {
+    set(node, general(given));
+}
 
-void api::cuGraphExecBatchMemOpNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_BATCH_MEM_OP_NODE_PARAMS* given) { set(executable, node, general(given)); }
+void api::cuGraphExecBatchMemOpNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                             const CUDA_BATCH_MEM_OP_NODE_PARAMS* given) {
+    set(executable, node, general(given));
+}
 
-void api::cuGraphAddChildGraphNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, CUgraph child) { add(result, graph, dependencies, count, general(child)); }
+void api::cuGraphAddChildGraphNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                                   CUgraph child) {
+    add(result, graph, dependencies, count, general(child));
+}
 
-void api::cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode node, CUgraph child) { set(executable, node, general(child)); }
+void api::cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode node, CUgraph child) {
+    set(executable, node, general(child));
+}
 
-void api::cuGraphAddEventRecordNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, CUevent event) { add(result, graph, dependencies, count, recording(event)); }
+void api::cuGraphAddEventRecordNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                                    CUevent event) {
+    add(result, graph, dependencies, count, recording(event));
+}
 
 void api::cuGraphEventRecordNodeSetEvent(CUgraphNode node, CUevent event) { set(node, recording(event)); }
 
-void api::cuGraphExecEventRecordNodeSetEvent(CUgraphExec executable, CUgraphNode node, CUevent event) { set(executable, node, recording(event)); }
+void api::cuGraphExecEventRecordNodeSetEvent(CUgraphExec executable, CUgraphNode node, CUevent event) {
+    set(executable, node, recording(event));
+}
 
-void api::cuGraphAddEventWaitNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count, CUevent event) { add(result, graph, dependencies, count, waiting(event)); }
+void api::cuGraphAddEventWaitNode(CUgraphNode* result, CUgraph graph, const CUgraphNode* dependencies, size_t count,
+                                  CUevent event) {
+    add(result, graph, dependencies, count, waiting(event));
+}
 
 void api::cuGraphEventWaitNodeSetEvent(CUgraphNode node, CUevent event) { set(node, waiting(event)); }
 
-void api::cuGraphExecEventWaitNodeSetEvent(CUgraphExec executable, CUgraphNode node, CUevent event) { set(executable, node, waiting(event)); }
+void api::cuGraphExecEventWaitNodeSetEvent(CUgraphExec executable, CUgraphNode node, CUevent event) {
+    set(executable, node, waiting(event));
+}
 
 }  // namespace zluda::driver

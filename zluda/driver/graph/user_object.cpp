@@ -95,7 +95,8 @@ void api::cuGraphReleaseUserObject(CUgraph graph_handle, CUuserObject handle, un
     const auto graph = find_graph(graph_handle);
     const auto object = find_counted(handle, count);
     const auto held = graph->user_objects.find(handle);
-    require(held != graph->user_objects.end() && count <= held->second.count, "the graph does not hold so many references");
+    require(held != graph->user_objects.end() && count <= held->second.count,
+            "the graph does not hold so many references");
     if ((held->second.count -= count) == 0) graph->user_objects.erase(held);
 }
 

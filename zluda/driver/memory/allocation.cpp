@@ -37,7 +37,8 @@ Address allocate(uint64_t bytes, Origin origin, MemoryKind kind, unsigned flags)
     if (bytes == 0) return 0;
     require(bytes < uint64_t{1} << 56, CUDA_ERROR_OUT_OF_MEMORY, "the size exceeds the address space");
     const auto buffer = allocate_or_reclaim(context->device, bytes, kind);
-    return add_allocation({origin, kind, buffer->address, bytes, &context->device, &context->root(), buffer, flags}).base;
+    return add_allocation({origin, kind, buffer->address, bytes, &context->device, &context->root(), buffer, flags})
+        .base;
 }
 
 /// For the revisions with 32-bit addresses.

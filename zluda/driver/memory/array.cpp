@@ -168,8 +168,9 @@ void api::cuArray3DCreate_v2(CUarray* result, const Descriptor* descriptor) {
     }
     require(d.Depth == 0 && d.Height > 0 && d.Width % 2 == 0 && d.Height % video->rows_per_colour_row == 0,
             "a video frame is two-dimensional, with whole colour samples");
-    auto planes = make_parts(context, {{d.Width, d.Height, 0, video->channel, 1, d.Flags},
-                                       {d.Width / 2, d.Height / video->rows_per_colour_row, 0, video->channel, 2, d.Flags}});
+    auto planes =
+        make_parts(context, {{d.Width, d.Height, 0, video->channel, 1, d.Flags},
+                             {d.Width / 2, d.Height / video->rows_per_colour_row, 0, video->channel, 2, d.Flags}});
     const auto frame = create<Array>(context, d, planes[0]->format);
     frame->memory = planes[0]->memory;
     frame->planes = std::move(planes);
@@ -177,7 +178,8 @@ void api::cuArray3DCreate_v2(CUarray* result, const Descriptor* descriptor) {
 }
 
 void api::cuArrayCreate_v2(CUarray* result, const CUDA_ARRAY_DESCRIPTOR* descriptor) {
-    const Descriptor whole{required(descriptor).Width, descriptor->Height, 0, descriptor->Format, descriptor->NumChannels};
+    const Descriptor whole{required(descriptor).Width, descriptor->Height, 0, descriptor->Format,
+                           descriptor->NumChannels};
     api::cuArray3DCreate_v2(result, &whole);
 }
 

@@ -26,9 +26,9 @@ Place anywhere(Address address) { return {CU_MEMORYTYPE_UNIFIED, address}; }
 CUDA_MEMCPY3D describe(const Place& to, const Place& from, size_t width, size_t height = 1, size_t depth = 1) {
     const auto host = [](const Place& p) { return pointer_to(p.type == CU_MEMORYTYPE_HOST ? p.address : 0); };
     const auto device = [](const Place& p) { return p.type == CU_MEMORYTYPE_HOST ? 0 : p.address; };
-    return {from.x, from.y, from.z, 0, from.type, host(from), device(from), from.array, nullptr, from.pitch, from.height,
-            to.x,   to.y,   to.z,   0, to.type,   host(to),   device(to),   to.array,   nullptr, to.pitch,   to.height,
-            width,  height, depth};
+    return {from.x,     from.y,      from.z,   0,         from.type, host(from), device(from), from.array, nullptr,
+            from.pitch, from.height, to.x,     to.y,      to.z,      0,          to.type,      host(to),   device(to),
+            to.array,   nullptr,     to.pitch, to.height, width,     height,     depth};
 }
 
 /// From any revision of the structures for two and three dimensions.
@@ -85,8 +85,9 @@ Resolved resolve(const Place& place, uint64_t width, uint64_t height, uint64_t d
                 "the copy does not fit its array");
         return {array->address() + offset_in(array->pitch, array->slice_pitch()), array->pitch, array->slice_pitch()};
     }
-    require(place.type == CU_MEMORYTYPE_HOST || place.type == CU_MEMORYTYPE_DEVICE || place.type == CU_MEMORYTYPE_UNIFIED,
-            "the type of memory is unknown");
+    require(
+        place.type == CU_MEMORYTYPE_HOST || place.type == CU_MEMORYTYPE_DEVICE || place.type == CU_MEMORYTYPE_UNIFIED,
+        "the type of memory is unknown");
     require(place.address != 0, "an address is null");
     const uint64_t pitch = place.pitch ? place.pitch : checked_offset(1, place.x, width);
     const uint64_t rows = place.height ? place.height : checked_offset(1, place.y, height);
@@ -98,13 +99,14 @@ Resolved resolve(const Place& place, uint64_t width, uint64_t height, uint64_t d
 
     // Only part of a host range may be registered.
     const Allocation* known = allocation_at(address);
-    const bool partly_registered = known && known->origin == Allocation::Origin::registered &&
-                                   bytes > known->bytes - known->offset_of(address);
+    const bool partly_registered =
+        known && known->origin == Allocation::Origin::registered && bytes > known->bytes - known->offset_of(address);
     if (place.type != CU_MEMORYTYPE_DEVICE && (!known || partly_registered)) {
         return {address, pitch, slice_pitch, true, true};
     }
     const Allocation& memory = allocation_holding(address, bytes);
-    return {address, pitch, slice_pitch, false, memory.kind != backend::MemoryKind::device || memory.synchronous_copies};
+    return {address, pitch, slice_pitch, false,
+            memory.kind != backend::MemoryKind::device || memory.synchronous_copies};
 }
 
 bool is_empty(const CUDA_MEMCPY3D& description) {
@@ -286,35 +288,65 @@ void run(const FillCommand& command, Stream& stream) {
     stream.begin_work().fill(fill);
 }
 
-void api::cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) { copy_now(describe(anywhere(to), anywhere(from), bytes)); }
+void api::cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    copy_now(describe(anywhere(to), anywhere(from), bytes));
+}
 
-void api::cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) { copy_async(describe(anywhere(to), anywhere(from), bytes), stream); }
+void api::cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    copy_async(describe(anywhere(to), anywhere(from), bytes), stream);
+}
 
-void api::cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t bytes) { copy_now(describe(on_device(to), on_host(from), bytes)); }
+void api::cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t bytes) {
+    copy_now(describe(on_device(to), on_host(from), bytes));
+}
 
-void api::cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) { copy_async(describe(on_device(to), on_host(from), bytes), stream); }
+void api::cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+    copy_async(describe(on_device(to), on_host(from), bytes), stream);
+}
 
-void api::cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) { copy_now(describe(on_host(to), on_device(from), bytes)); }
+void api::cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) {
+    copy_now(describe(on_host(to), on_device(from), bytes));
+}
 
-void api::cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) { copy_async(describe(on_host(to), on_device(from), bytes), stream); }
+void api::cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    copy_async(describe(on_host(to), on_device(from), bytes), stream);
+}
 
-void api::cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes) { copy_now(describe(on_device(to), on_device(from), bytes)); }
+void api::cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    copy_now(describe(on_device(to), on_device(from), bytes));
+}
 
-void api::cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) { copy_async(describe(on_device(to), on_device(from), bytes), stream); }
+void api::cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+    copy_async(describe(on_device(to), on_device(from), bytes), stream);
+}
 
-void api::cuMemcpyHtoA_v2(CUarray to, size_t to_offset, const void* from, size_t bytes) { copy_now(describe(in_array(to, to_offset), on_host(from), bytes)); }
+void api::cuMemcpyHtoA_v2(CUarray to, size_t to_offset, const void* from, size_t bytes) {
+    copy_now(describe(in_array(to, to_offset), on_host(from), bytes));
+}
 
-void api::cuMemcpyHtoAAsync_v2(CUarray to, size_t to_offset, const void* from, size_t bytes, CUstream stream) { copy_async(describe(in_array(to, to_offset), on_host(from), bytes), stream); }
+void api::cuMemcpyHtoAAsync_v2(CUarray to, size_t to_offset, const void* from, size_t bytes, CUstream stream) {
+    copy_async(describe(in_array(to, to_offset), on_host(from), bytes), stream);
+}
 
-void api::cuMemcpyAtoH_v2(void* to, CUarray from, size_t from_offset, size_t bytes) { copy_now(describe(on_host(to), in_array(from, from_offset), bytes)); }
+void api::cuMemcpyAtoH_v2(void* to, CUarray from, size_t from_offset, size_t bytes) {
+    copy_now(describe(on_host(to), in_array(from, from_offset), bytes));
+}
 
-void api::cuMemcpyAtoHAsync_v2(void* to, CUarray from, size_t from_offset, size_t bytes, CUstream stream) { copy_async(describe(on_host(to), in_array(from, from_offset), bytes), stream); }
+void api::cuMemcpyAtoHAsync_v2(void* to, CUarray from, size_t from_offset, size_t bytes, CUstream stream) {
+    copy_async(describe(on_host(to), in_array(from, from_offset), bytes), stream);
+}
 
-void api::cuMemcpyDtoA_v2(CUarray to, size_t to_offset, CUdeviceptr from, size_t bytes) { copy_now(describe(in_array(to, to_offset), on_device(from), bytes)); }
+void api::cuMemcpyDtoA_v2(CUarray to, size_t to_offset, CUdeviceptr from, size_t bytes) {
+    copy_now(describe(in_array(to, to_offset), on_device(from), bytes));
+}
 
-void api::cuMemcpyAtoD_v2(CUdeviceptr to, CUarray from, size_t from_offset, size_t bytes) { copy_now(describe(on_device(to), in_array(from, from_offset), bytes)); }
+void api::cuMemcpyAtoD_v2(CUdeviceptr to, CUarray from, size_t from_offset, size_t bytes) {
+    copy_now(describe(on_device(to), in_array(from, from_offset), bytes));
+}
 
-void api::cuMemcpyAtoA_v2(CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t bytes) { copy_now(describe(in_array(to, to_offset), in_array(from, from_offset), bytes)); }
+void api::cuMemcpyAtoA_v2(CUarray to, size_t to_offset, CUarray from, size_t from_offset, size_t bytes) {
+    copy_now(describe(in_array(to, to_offset), in_array(from, from_offset), bytes));
+}
 
 void api::cuMemcpy2D_v2(const CUDA_MEMCPY2D* copy) { copy_now(describe(copy)); }
 void api::cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D* copy) { copy_now(describe(copy)); }
@@ -334,7 +366,8 @@ void api::cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, C
     copy_between_contexts(description, to_context, from_context);
 }
 
-void api::cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t bytes, CUstream stream) {
+void api::cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                            size_t bytes, CUstream stream) {
     require_contexts(to_context, from_context);
     api::cuMemcpyDtoDAsync_v2(to, from, bytes, stream);
 }
@@ -346,52 +379,87 @@ void api::cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* copy) {
 
 void api::cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* copy, CUstream stream) { copy_async(describe(copy), stream); }
 
-void api::cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count, CUmemcpyAttributes* attributes, size_t* first_copies, size_t attribute_count, size_t* failed_index, CUstream stream) {
+void api::cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                             CUmemcpyAttributes* attributes, size_t* first_copies, size_t attribute_count,
+                             size_t* failed_index, CUstream stream) {
     require(to && from && sizes && attributes && first_copies && attribute_count > 0, "the batch is empty");
     size_t* const last = first_copies + attribute_count;
-    require(first_copies[0] == 0 && std::is_sorted(first_copies, last) && last[-1] < count, "the attributes' indices are out of order or out of range");
+    require(first_copies[0] == 0 && std::is_sorted(first_copies, last) && last[-1] < count,
+            "the attributes' indices are out of order or out of range");
     copy_batch(stream, count, failed_index, [&](size_t i) {
         const CUmemcpyAttributes& applying = attributes[std::upper_bound(first_copies, last, i) - first_copies - 1];
         return std::pair(describe(anywhere(to[i]), anywhere(from[i]), sizes[i]), applying.srcAccessOrder);
     });
 }
 
-void api::cuMemcpyBatchAsync_v2(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count, CUmemcpyAttributes* attributes, size_t* first_copies, size_t attribute_count, CUstream stream) {
+void api::cuMemcpyBatchAsync_v2(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                                CUmemcpyAttributes* attributes, size_t* first_copies, size_t attribute_count,
+                                CUstream stream) {
     api::cuMemcpyBatchAsync(to, from, sizes, count, attributes, first_copies, attribute_count, nullptr, stream);
 }
 
-void api::cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* operations, size_t* failed_index, unsigned long long flags, CUstream stream) {
+void api::cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* operations, size_t* failed_index,
+                               unsigned long long flags, CUstream stream) {
     require_flags(flags, 0);
     required(operations);
-    copy_batch(stream, count, failed_index, [&](size_t i) { return std::pair(describe(operations[i]), operations[i].srcAccessOrder); });
+    copy_batch(stream, count, failed_index,
+               [&](size_t i) { return std::pair(describe(operations[i]), operations[i].srcAccessOrder); });
 }
 
-void api::cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP* operations, unsigned long long flags, CUstream stream) {
+void api::cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP* operations, unsigned long long flags,
+                                  CUstream stream) {
     api::cuMemcpy3DBatchAsync(count, operations, nullptr, flags, stream);
 }
 
-void api::cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) { fill_now(to, 0, value, sizeof value, count, 1); }
+void api::cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t count) {
+    fill_now(to, 0, value, sizeof value, count, 1);
+}
 
-void api::cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) { fill_async(to, 0, value, sizeof value, count, 1, stream); }
+void api::cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
+    fill_async(to, 0, value, sizeof value, count, 1, stream);
+}
 
-void api::cuMemsetD2D8_v2(CUdeviceptr to, size_t pitch, unsigned char value, size_t width, size_t height) { fill_now(to, pitch, value, sizeof value, width, height); }
+void api::cuMemsetD2D8_v2(CUdeviceptr to, size_t pitch, unsigned char value, size_t width, size_t height) {
+    fill_now(to, pitch, value, sizeof value, width, height);
+}
 
-void api::cuMemsetD2D8Async(CUdeviceptr to, size_t pitch, unsigned char value, size_t width, size_t height, CUstream stream) { fill_async(to, pitch, value, sizeof value, width, height, stream); }
+void api::cuMemsetD2D8Async(CUdeviceptr to, size_t pitch, unsigned char value, size_t width, size_t height,
+                            CUstream stream) {
+    fill_async(to, pitch, value, sizeof value, width, height, stream);
+}
 
-void api::cuMemsetD16_v2(CUdeviceptr to, unsigned short value, size_t count) { fill_now(to, 0, value, sizeof value, count, 1); }
+void api::cuMemsetD16_v2(CUdeviceptr to, unsigned short value, size_t count) {
+    fill_now(to, 0, value, sizeof value, count, 1);
+}
 
-void api::cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) { fill_async(to, 0, value, sizeof value, count, 1, stream); }
+void api::cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) {
+    fill_async(to, 0, value, sizeof value, count, 1, stream);
+}
 
-void api::cuMemsetD2D16_v2(CUdeviceptr to, size_t pitch, unsigned short value, size_t width, size_t height) { fill_now(to, pitch, value, sizeof value, width, height); }
+void api::cuMemsetD2D16_v2(CUdeviceptr to, size_t pitch, unsigned short value, size_t width, size_t height) {
+    fill_now(to, pitch, value, sizeof value, width, height);
+}
 
-void api::cuMemsetD2D16Async(CUdeviceptr to, size_t pitch, unsigned short value, size_t width, size_t height, CUstream stream) { fill_async(to, pitch, value, sizeof value, width, height, stream); }
+void api::cuMemsetD2D16Async(CUdeviceptr to, size_t pitch, unsigned short value, size_t width, size_t height,
+                             CUstream stream) {
+    fill_async(to, pitch, value, sizeof value, width, height, stream);
+}
 
-void api::cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count) { fill_now(to, 0, value, sizeof value, count, 1); }
+void api::cuMemsetD32_v2(CUdeviceptr to, unsigned value, size_t count) {
+    fill_now(to, 0, value, sizeof value, count, 1);
+}
 
-void api::cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) { fill_async(to, 0, value, sizeof value, count, 1, stream); }
+void api::cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+    fill_async(to, 0, value, sizeof value, count, 1, stream);
+}
 
-void api::cuMemsetD2D32_v2(CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height) { fill_now(to, pitch, value, sizeof value, width, height); }
+void api::cuMemsetD2D32_v2(CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height) {
+    fill_now(to, pitch, value, sizeof value, width, height);
+}
 
-void api::cuMemsetD2D32Async(CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height, CUstream stream) { fill_async(to, pitch, value, sizeof value, width, height, stream); }
+void api::cuMemsetD2D32Async(CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height,
+                             CUstream stream) {
+    fill_async(to, pitch, value, sizeof value, width, height, stream);
+}
 
 }  // namespace zluda::driver

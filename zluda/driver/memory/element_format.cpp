@@ -40,7 +40,8 @@ ElementFormat ElementFormat::of(CUarray_format format, unsigned channels) {
     case CU_AD_FORMAT_BC5_SNORM: return {Channel::bc5_signed, 1, 2, normalised};
     default: break;
     }
-    require(format >= CU_AD_FORMAT_BC6H_UF16 && format <= CU_AD_FORMAT_YUV444_16bit_SemiPlanar, "the format is unknown");
+    require(format >= CU_AD_FORMAT_BC6H_UF16 && format <= CU_AD_FORMAT_YUV444_16bit_SemiPlanar,
+            "the format is unknown");
     fail(Status::not_supported, "array format {:#x} is not supported: textures cannot read BC6H, BC7 or packed video",
          static_cast<unsigned>(format));
 }
@@ -56,7 +57,8 @@ ElementFormat ElementFormat::of(CUresourceViewFormat format) {
         CU_AD_FORMAT_BC4_SNORM, CU_AD_FORMAT_BC5_UNORM, CU_AD_FORMAT_BC5_SNORM, CU_AD_FORMAT_BC6H_UF16,
         CU_AD_FORMAT_BC6H_SF16, CU_AD_FORMAT_BC7_UNORM,
     };
-    require(format >= CU_RES_VIEW_FORMAT_UINT_1X8 && format <= CU_RES_VIEW_FORMAT_UNSIGNED_BC7, "the format is unknown");
+    require(format >= CU_RES_VIEW_FORMAT_UINT_1X8 && format <= CU_RES_VIEW_FORMAT_UNSIGNED_BC7,
+            "the format is unknown");
     if (format >= CU_RES_VIEW_FORMAT_UNSIGNED_BC1) return of(compressed[format - CU_RES_VIEW_FORMAT_UNSIGNED_BC1], 0);
     const uint32_t index = format - CU_RES_VIEW_FORMAT_UINT_1X8;
     return of(plain[index / 3], 1U << index % 3);

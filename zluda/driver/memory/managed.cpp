@@ -22,7 +22,8 @@ std::vector<Advice*> advice_for(Address address, uint64_t bytes) {
     require(memory.kind == backend::MemoryKind::managed, "the range is not managed memory");
     const Address first = address - address % page_bytes, end = align_up(address + bytes, page_bytes);
     memory.advice.try_emplace(0);
-    for (const Address edge : {first, end}) memory.advice.emplace(edge, std::prev(memory.advice.upper_bound(edge))->second);
+    for (const Address edge : {first, end})
+        memory.advice.emplace(edge, std::prev(memory.advice.upper_bound(edge))->second);
     std::vector<Advice*> parts;
     for (auto part = memory.advice.find(first); part->first != end; ++part) parts.push_back(&part->second);
     return parts;
@@ -154,7 +155,8 @@ void api::cuMemRangeGetAttribute(void* data, size_t data_bytes, CUmem_range_attr
 void api::cuMemRangeGetAttributes(void** data, size_t* data_bytes, CUmem_range_attribute* attributes, size_t count,
                                   CUdeviceptr address, size_t bytes) {
     require(data && data_bytes && attributes && count > 0, "there is no attribute");
-    for (size_t i = 0; i < count; ++i) api::cuMemRangeGetAttribute(data[i], data_bytes[i], attributes[i], address, bytes);
+    for (size_t i = 0; i < count; ++i)
+        api::cuMemRangeGetAttribute(data[i], data_bytes[i], attributes[i], address, bytes);
 }
 
 void api::cuStreamAttachMemAsync(CUstream handle, CUdeviceptr address, size_t bytes, unsigned flags) {

@@ -109,8 +109,8 @@ Address Pool::allocate(uint64_t bytes, Stream& stream) {
     }
     most_used = std::max(most_used, used += block_bytes);
     const auto backing = std::make_shared<PooledBlock>(shared(*this), block.memory, block_bytes);
-    return add_allocation({Allocation::Origin::pool, source.kind, block.address, bytes, &source.device, nullptr, backing,
-                           properties.handleTypes})
+    return add_allocation({Allocation::Origin::pool, source.kind, block.address, bytes, &source.device, nullptr,
+                           backing, properties.handleTypes})
         .base;
 }
 
@@ -208,8 +208,9 @@ MemorySource source_for(const CUmemPoolProps& properties) {
         require(device && !managed && device->info().can_export_memory, CUDA_ERROR_NOT_SUPPORTED,
                 "such memory cannot be shared");
     }
-    return {device ? *device : *devices()[0],
-            managed ? MemoryKind::managed : device ? MemoryKind::device : MemoryKind::pinned};
+    return {device ? *device : *devices()[0], managed  ? MemoryKind::managed
+                                              : device ? MemoryKind::device
+                                                       : MemoryKind::pinned};
 }
 
 void grant_access(Device& owner, std::span<const CUmemAccessDesc> grants) {
@@ -219,7 +220,8 @@ void grant_access(Device& owner, std::span<const CUmemAccessDesc> grants) {
                 "the access flags are invalid");
         Device* user = device_at(grant.location);
         if (!user || user == &owner || !grant.flags) continue;
-        require(user->backend->can_reach(*owner.backend), CUDA_ERROR_INVALID_DEVICE, "a device cannot reach the memory");
+        require(user->backend->can_reach(*owner.backend), CUDA_ERROR_INVALID_DEVICE,
+                "a device cannot reach the memory");
         user->backend->enable_peer(*owner.backend);
     }
 }
@@ -276,8 +278,9 @@ void api::cuMemGetMemPool(CUmemoryPool* result, CUmemLocation* location, CUmemAl
 void api::cuMemSetMemPool(CUmemLocation* location, CUmemAllocationType type, CUmemoryPool handle) {
     PoolChoice& choice = pools_at(required(location), type);
     const auto pool = find_pool(handle);
-    require(!pool->is_imported && key_of(pool->properties.location, pool->properties.allocType) == key_of(*location, type),
-            "the pool does not allocate such memory");
+    require(
+        !pool->is_imported && key_of(pool->properties.location, pool->properties.allocType) == key_of(*location, type),
+        "the pool does not allocate such memory");
     choice.chosen = handle;
 }
 
@@ -384,7 +387,8 @@ void api::cuMemPoolImportFromShareableHandle(CUmemoryPool* result, void* descrip
     require(result && exported.format == ExportedPool::current_format, "the descriptor is not that of a pool");
     for (const auto& device : devices()) {
         if (device->info().uuid != exported.device_uuid) continue;
-        const auto pool = create<Pool>(CUmemPoolProps{CU_MEM_ALLOCATION_TYPE_PINNED, type, location_of(device->ordinal)});
+        const auto pool =
+            create<Pool>(CUmemPoolProps{CU_MEM_ALLOCATION_TYPE_PINNED, type, location_of(device->ordinal)});
         pool->is_imported = true;
         *result = handle_of(*pool);
         return;
@@ -407,13 +411,15 @@ void api::cuMemPoolImportPointer(CUdeviceptr* result, CUmemoryPool handle, CUmem
     std::memcpy(name.data(), data->reserved, name.size());
     backend::Device& device = *pool->source.device.backend;
     const backend::Device::Imported imported = device.import_allocation(name);
-    const std::shared_ptr<void> memory(
-        pointer_to(imported.address), [&device](void* base) { clean_up([&] { device.close_import(address_of(base)); }); });
+    const std::shared_ptr<void> memory(pointer_to(imported.address), [&device](void* base) {
+        clean_up([&] { device.close_import(address_of(base)); });
+    });
     pool->reserved += imported.bytes;
     pool->used += imported.bytes;
-    *result = add_allocation({Allocation::Origin::pool, MemoryKind::device, imported.address, imported.bytes,
-                              &pool->source.device, nullptr, std::make_shared<PooledBlock>(pool, memory, imported.bytes)})
-                  .base;
+    *result =
+        add_allocation({Allocation::Origin::pool, MemoryKind::device, imported.address, imported.bytes,
+                        &pool->source.device, nullptr, std::make_shared<PooledBlock>(pool, memory, imported.bytes)})
+            .base;
 }
 
 }  // namespace zluda::driver

@@ -188,7 +188,8 @@ void api::cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* result, v
     required(result);
     const auto context = current_context_if_any();
     Device& device = context ? context->device : *devices()[0];
-    const CUmemAllocationProp properties{CU_MEM_ALLOCATION_TYPE_PINNED, type, {CU_MEM_LOCATION_TYPE_DEVICE, device.ordinal}};
+    const CUmemAllocationProp properties{
+        CU_MEM_ALLOCATION_TYPE_PINNED, type, {CU_MEM_LOCATION_TYPE_DEVICE, device.ordinal}};
     *result = handle_of(*create<Physical>(
         device, device.backend->import_physical(static_cast<int>(address_of(descriptor))), properties));
 }

@@ -67,9 +67,11 @@ Storage storage_of(const Device& device, const CUDA_RESOURCE_DESC& resource) {
                 "the extent is empty, or exceeds the device's limits");
         require(pitch % texture_pitch_alignment == 0 && pitch >= plane.width * format.bytes(),
                 "the pitch is misaligned, or less than the width");
-        const Address address = on_device(plane.devPtr, pitch * (plane.height - 1) + plane.width * format.bytes(), format);
+        const Address address =
+            on_device(plane.devPtr, pitch * (plane.height - 1) + plane.width * format.bytes(), format);
         return {format,
-                {{address, pitch, pitch * plane.height, static_cast<unsigned>(plane.width), static_cast<unsigned>(plane.height), 1}}};
+                {{address, pitch, pitch * plane.height, static_cast<unsigned>(plane.width),
+                  static_cast<unsigned>(plane.height), 1}}};
     }
     }
     reject(CUDA_ERROR_INVALID_VALUE, "the type of resource is unknown");
@@ -117,7 +119,8 @@ Image describe_texture(const Device& device, const CUDA_RESOURCE_DESC& resource,
         apply_view(storage, *view);
     }
     Image image = image_of(storage);
-    const bool is_integer = image.channel == Image::Channel::unsigned_integer || image.channel == Image::Channel::signed_integer;
+    const bool is_integer =
+        image.channel == Image::Channel::unsigned_integer || image.channel == Image::Channel::signed_integer;
     if (is_integer && image.channel_bytes < 4 && !(sampling.flags & CU_TRSF_READ_AS_INTEGER)) {
         image.flags |= Image::normalized_values;
     }
@@ -127,7 +130,8 @@ Image describe_texture(const Device& device, const CUDA_RESOURCE_DESC& resource,
 
     require(sampling.filterMode <= CU_TR_FILTER_MODE_LINEAR && sampling.mipmapFilterMode <= CU_TR_FILTER_MODE_LINEAR,
             "a filter is unknown");
-    require(!sampling.filterMode || !is_integer || (image.flags & Image::normalized_values), "integers cannot be filtered");
+    require(!sampling.filterMode || !is_integer || (image.flags & Image::normalized_values),
+            "integers cannot be filtered");
     if (sampling.filterMode) image.flags |= Image::linear_filter;
     if (sampling.mipmapFilterMode) image.flags |= Image::linear_mipmap_filter;
     if (sampling.flags & CU_TRSF_NORMALIZED_COORDINATES) image.flags |= Image::normalized_coordinates;

@@ -19,8 +19,8 @@ struct ImageObject {
 Address publish(Context& context, const std::shared_ptr<ImageObject>& object, const ptx::Image& image) {
     const Address address = object->memory.address;
     context.device.write(address, {reinterpret_cast<const char*>(&image), sizeof image});
-    add_allocation({Allocation::Origin::image_object, backend::MemoryKind::device, address, sizeof image, &context.device,
-                    &context.root(), object});
+    add_allocation({Allocation::Origin::image_object, backend::MemoryKind::device, address, sizeof image,
+                    &context.device, &context.root(), object});
     return address;
 }
 

@@ -42,7 +42,8 @@ void Reference::upload(Stream& stream) {
     if (!description_) description_ = std::make_shared<Buffer>(context->device, sizeof(ptx::Image));
     const auto data = std::make_shared<Upload>(describe(), description_->address);
     stream.queue().copy({data->address, address_of(&data->image), sizeof data->image});
-    stream.queue().copy({module.lock()->variable_addresses()[variable], address_of(&data->address), sizeof data->address});
+    stream.queue().copy(
+        {module.lock()->variable_addresses()[variable], address_of(&data->address), sizeof data->address});
     // Launches in other streams must find it too.
     stream.keep(data);
     for (const auto& other : context->streams) other->wait_for(stream);
@@ -173,7 +174,9 @@ void api::cuSurfRefSetArray(CUsurfref handle, CUarray array, unsigned flags) {
     reference->changed();
 }
 
-void api::cuSurfRefGetArray(CUarray* result, CUsurfref handle) { required(result) = array_of(*find<SurfaceReference>(handle)); }
+void api::cuSurfRefGetArray(CUarray* result, CUsurfref handle) {
+    required(result) = array_of(*find<SurfaceReference>(handle));
+}
 void api::cuTexRefGetArray(CUarray* result, CUtexref handle) { required(result) = array_of(texture(handle)); }
 
 void api::cuTexRefSetArray(CUtexref handle, CUarray array, unsigned flags) {
@@ -181,7 +184,8 @@ void api::cuTexRefSetArray(CUtexref handle, CUarray array, unsigned flags) {
 }
 
 void api::cuTexRefSetMipmappedArray(CUtexref handle, CUmipmappedArray array, unsigned flags) {
-    bind_array(handle, {CU_RESOURCE_TYPE_MIPMAPPED_ARRAY, {.mipmap = {array}}}, *find<MipmappedArray>(array)->levels[0], flags);
+    bind_array(handle, {CU_RESOURCE_TYPE_MIPMAPPED_ARRAY, {.mipmap = {array}}}, *find<MipmappedArray>(array)->levels[0],
+               flags);
 }
 
 void api::cuTexRefGetMipmappedArray(CUmipmappedArray* result, CUtexref handle) {
@@ -199,7 +203,8 @@ void api::cuTexRefSetAddress_v2(size_t* offset, CUtexref handle, CUdeviceptr add
     set_if_wanted(offset, 0);
 }
 
-void api::cuTexRefSetAddress2D_v3(CUtexref handle, const CUDA_ARRAY_DESCRIPTOR* descriptor, CUdeviceptr address, size_t pitch) {
+void api::cuTexRefSetAddress2D_v3(CUtexref handle, const CUDA_ARRAY_DESCRIPTOR* descriptor, CUdeviceptr address,
+                                  size_t pitch) {
     const CUDA_ARRAY_DESCRIPTOR& d = required(descriptor);
     change(handle, [&](TextureReference& r) {
         r.bind({CU_RESOURCE_TYPE_PITCH2D, {.pitch2D = {address, d.Format, d.NumChannels, d.Width, d.Height, pitch}}});
@@ -256,23 +261,41 @@ void api::cuTexRefGetBorderColor(float* colour, CUtexref handle) {
     std::copy_n(texture(handle).sampling.borderColor, 4, &required(colour));
 }
 
-void api::cuTexRefSetFilterMode(CUtexref handle, CUfilter_mode mode) { change(handle, [&](TextureReference& r) { r.sampling.filterMode = checked(mode); }); }
+void api::cuTexRefSetFilterMode(CUtexref handle, CUfilter_mode mode) {
+    change(handle, [&](TextureReference& r) { r.sampling.filterMode = checked(mode); });
+}
 
-void api::cuTexRefGetFilterMode(CUfilter_mode* mode, CUtexref handle) { required(mode) = texture(handle).sampling.filterMode; }
+void api::cuTexRefGetFilterMode(CUfilter_mode* mode, CUtexref handle) {
+    required(mode) = texture(handle).sampling.filterMode;
+}
 
-void api::cuTexRefSetMipmapFilterMode(CUtexref handle, CUfilter_mode mode) { change(handle, [&](TextureReference& r) { r.sampling.mipmapFilterMode = checked(mode); }); }
+void api::cuTexRefSetMipmapFilterMode(CUtexref handle, CUfilter_mode mode) {
+    change(handle, [&](TextureReference& r) { r.sampling.mipmapFilterMode = checked(mode); });
+}
 
-void api::cuTexRefGetMipmapFilterMode(CUfilter_mode* mode, CUtexref handle) { required(mode) = texture(handle).sampling.mipmapFilterMode; }
+void api::cuTexRefGetMipmapFilterMode(CUfilter_mode* mode, CUtexref handle) {
+    required(mode) = texture(handle).sampling.mipmapFilterMode;
+}
 
-void api::cuTexRefSetMipmapLevelBias(CUtexref handle, float bias) { change(handle, [&](TextureReference& r) { r.sampling.mipmapLevelBias = bias; }); }
+void api::cuTexRefSetMipmapLevelBias(CUtexref handle, float bias) {
+    change(handle, [&](TextureReference& r) { r.sampling.mipmapLevelBias = bias; });
+}
 
-void api::cuTexRefGetMipmapLevelBias(float* bias, CUtexref handle) { required(bias) = texture(handle).sampling.mipmapLevelBias; }
+void api::cuTexRefGetMipmapLevelBias(float* bias, CUtexref handle) {
+    required(bias) = texture(handle).sampling.mipmapLevelBias;
+}
 
-void api::cuTexRefSetMaxAnisotropy(CUtexref handle, unsigned most) { change(handle, [&](TextureReference& r) { r.sampling.maxAnisotropy = most; }); }
+void api::cuTexRefSetMaxAnisotropy(CUtexref handle, unsigned most) {
+    change(handle, [&](TextureReference& r) { r.sampling.maxAnisotropy = most; });
+}
 
-void api::cuTexRefGetMaxAnisotropy(int* most, CUtexref handle) { required(most) = texture(handle).sampling.maxAnisotropy; }
+void api::cuTexRefGetMaxAnisotropy(int* most, CUtexref handle) {
+    required(most) = texture(handle).sampling.maxAnisotropy;
+}
 
-void api::cuTexRefSetFlags(CUtexref handle, unsigned flags) { change(handle, [&](TextureReference& r) { r.sampling.flags = flags; }); }
+void api::cuTexRefSetFlags(CUtexref handle, unsigned flags) {
+    change(handle, [&](TextureReference& r) { r.sampling.flags = flags; });
+}
 
 void api::cuTexRefGetFlags(unsigned* flags, CUtexref handle) { required(flags) = texture(handle).sampling.flags; }
 
