@@ -54,6 +54,7 @@ HELPER float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 HELPER double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 HELPER float abs(float x) { return __builtin_fabsf(x); }
 HELPER double abs(double x) { return __builtin_fabs(x); }
+HELPER bool is_nan(float x) { return __builtin_isunordered(x, x); }
 HELPER float half_to_float(u32 bits) { return bit_cast<f16>(static_cast<u16>(bits)); }
 
 /// `bits` bits of `word` from `first`, extended.

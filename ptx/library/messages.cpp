@@ -35,7 +35,7 @@ struct Writer {
 template <typename Fill>
 HELPER void add_record(MessageRecord::Kind kind, Fill fill) {
     MessageHeader& buffer = header();
-    Writer writer;
+    Writer writer{};
 #pragma nounroll
     for (;;) {
         fill(writer);

@@ -87,7 +87,7 @@ u32 zluda_round_to_bf16(float x, Rounding rounding) {
     const u32 bits = bit_cast<u32>(x);
     const u32 directed = pick(rounds_away(rounding, bits >> 31), 0xffffU, 0U);
     const u32 bias = pick(rounding == Rounding::nearest, 0x7fff + (bits >> 16 & 1), directed);
-    return pick(__builtin_isnan(x), 0x7fffU, (bits + bias) >> 16);
+    return pick(is_nan(x), 0x7fffU, (bits + bias) >> 16);
 }
 
 extern "C" float zluda_round_integer_to_f32(u64 value, u32 is_signed, Rounding rounding) {
@@ -177,7 +177,7 @@ u32 zluda_round_to_fp8(float x, u32 is_e5m2) {
     const float rounder = pick(is_e5m2, 0x1p7F, 0x1p14F);
     const u32 subnormal = bit_cast<u32>(size + rounder) - bit_cast<u32>(rounder);
     const u32 result = pick(size < pick(is_e5m2, 0x1p-14F, 0x1p-6F), subnormal, normal);
-    return pick(__builtin_isnan(x), 0x7fU, result | (bit_cast<u32>(x) >> 24 & 0x80));
+    return pick(is_nan(x), 0x7fU, result | (bit_cast<u32>(x) >> 24 & 0x80));
 }
 
 float zluda_fp8_to_f32(u32 bits, u32 is_e5m2) {

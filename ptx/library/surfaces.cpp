@@ -40,7 +40,7 @@ extern "C" void zluda_store_formatted(u32 red, u32 green, u32 blue, u32 alpha, u
         if (image.channel == Image::Channel::floating) {
             value = bit_cast<u16>(static_cast<f16>(real));
         } else if (gives_floats(image)) {
-            const float limited = clamp(pick(__builtin_isnan(real), 0.0F, real), pick(is_signed, -1.0F, 0.0F), 1.0F);
+            const float limited = clamp(pick(is_nan(real), 0.0F, real), pick(is_signed, -1.0F, 0.0F), 1.0F);
             value = static_cast<s32>(__builtin_roundevenf(limited * static_cast<float>(highest)));
         } else {
             value = pick<u32>(is_signed, clamp<s32>(value, -highest - 1, highest), min<u32>(value, highest));

@@ -128,7 +128,7 @@ private:
         if (has(in_cube) || (!is_normalized() && addressing != Addressing::border)) addressing = Addressing::clamp;
         if (image_.flags & Image::linear_memory) addressing = Addressing::border;
         const float scaled = position_[axis] * pick(is_normalized(), static_cast<float>(size), 1.0F);
-        const float texels = clamp(pick(__builtin_isnan(scaled), 0.0F, scaled), -0x1p30F, 0x1p30F) - pick(filters, 0.5F, 0.0F);
+        const float texels = clamp(pick(is_nan(scaled), 0.0F, scaled), -0x1p30F, 0x1p30F) - pick(filters, 0.5F, 0.0F);
         const float whole = __builtin_floorf(texels);
         const s32 index = static_cast<s32>(whole) + field(request_.offsets[axis], 0, 4, true);
         const float weight = pick(filters, quantized(texels - whole), 0.0F);

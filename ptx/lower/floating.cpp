@@ -50,7 +50,7 @@ Value compute(Translator& t, const Values& x, Type type) {
     if (t.is("neg")) return -x[0];
     if (t.is("copysign")) return t.builder.intrinsic("copysign", {x[1], x[0]});
     // Rounding to odd first makes the second rounding, to bf16, right.
-    const Rounding rounding = t.is("fma") && type == Type::bf16 ? Rounding::odd : rounding_of(t.spelling());
+    const Rounding rounding = t.is("fma") && type == Type::bf16 && t.has("rn") ? Rounding::odd : rounding_of(t.spelling());
     if (rounding != Rounding::nearest) return round_directed(t, x, rounding);
     if (t.is("add")) return x[0] + x[1];
     if (t.is("sub")) return x[0] - x[1];
@@ -78,7 +78,7 @@ Value compute_element(Translator& t, const Values& inputs) {
         const auto is_marked = [](Value input) { return (input.as_integer() & 0x7fff).equals(out_of_bounds_nan); };
         result = (is_marked(inputs[0]) | is_marked(inputs[1])).select(0, result);
     }
-    if (type == Type::bf16) return narrow(result, type);
+    if (type == Type::bf16) return narrow(result, type, rounding_of(t.spelling()));
     const bool promises_canonical_nan = t.has("NaN") || t.has("relu");
     if (!promises_canonical_nan) return result;
     if (type == Type::f16) return with_canonical_nan(result, type);

@@ -26,7 +26,6 @@ void move(Translator& t) {
 
 Value convert_address(Translator& t) {
     const Value address = t.read(1);
-    if (address.bits() != 64) t.reject(Status::not_supported, "needs 64-bit addresses");
     switch (t.spelling().space) {
     case Space::shared:
         return t.has("to") ? t.builder.generic_to_shared(address).resize(64) : t.builder.shared_to_generic(address.resize(32));
