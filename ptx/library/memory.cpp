@@ -56,6 +56,9 @@ extern "C" void zluda_swap_b128(volatile u64* target, u64* old, u32 compares, u6
     }
 }
 
+/// The handle of a graph's conditional node is the address of its value.
+extern "C" void zluda_set_conditional(u64 handle, u32 value) { *reinterpret_cast<GLOBAL u32*>(handle) = value; }
+
 // Volatile keeps LLVM from turning these loops into calls of the C library.
 extern "C" void zluda_copy_bytes(volatile u8* to, const u8* from, u32 bytes) {
 #pragma nounroll

@@ -60,8 +60,8 @@ void call_with(Translator& t, const CallOperands& operands, const Signature& sig
 void call_directly(Translator& t, const CallOperands& operands, const Symbol& symbol) {
     call_with(t, operands, symbol.signature, [&](ir::Type result, const Values& arguments) {
         if (const std::string_view name = system_function(symbol); !name.empty()) {
-            const bool is_heap = name.ends_with("malloc") || name.ends_with("free");
-            (is_heap ? t.kernel.facts().uses_heap : t.kernel.facts().uses_messages) = true;
+            t.kernel.facts().uses_heap |= name.ends_with("malloc") || name == "zluda_free";
+            t.kernel.facts().uses_messages |= name == "zluda_printf" || name == "zluda_fail_assertion";
             return t.builder.library(name, result, arguments);
         }
         const auto callee = std::ranges::find(t.kernel.callees(), &symbol, &Callee::symbol);

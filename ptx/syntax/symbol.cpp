@@ -22,6 +22,7 @@ std::string_view system_function(const Symbol& symbol) {
         {"malloc", "zluda_malloc", {{2}, {2}}},
         {"__nv_aligned_device_malloc", "zluda_aligned_malloc", {{2}, {2, 2}}},
         {"__cuda_syscall_aligned_malloc", "zluda_aligned_malloc", {{2}, {2, 2}}},
+        {"cudaGraphSetConditional", "zluda_set_conditional", {{}, {2, 1}}},
         {"free", "zluda_free", {{}, {2}}},
     };
     if (symbol.defined || symbol.kind != Symbol::Kind::function) return {};

@@ -1,19 +1,12 @@
 #include "tests/conformance/driver.h"
 
-#include <cuda.h>
-
 #include <array>
 #include <stdexcept>
 
 #include "support/os/library.h"
-
-// The header turns some names into those of their current versions, so the name is expanded before it is quoted.
-#define QUOTED(name) #name
-#define DRIVER(name) reinterpret_cast<decltype(&name)>(entry_point(QUOTED(name)))
-#define CALL(name, ...) check(DRIVER(name)(__VA_ARGS__), #name)
+#include "tests/conformance/calls.h"
 
 namespace conformance {
-namespace {
 
 void* entry_point(const char* name) {
     static const zluda::os::Library library("libcuda.so.1");
@@ -22,7 +15,7 @@ void* entry_point(const char* name) {
     return function;
 }
 
-std::string name_of(CUresult result) {
+static std::string name_of(CUresult result) {
     const char* name = nullptr;
     return DRIVER(cuGetErrorName)(result, &name) == CUDA_SUCCESS ? name : "error " + std::to_string(result);
 }
@@ -30,6 +23,8 @@ std::string name_of(CUresult result) {
 void check(CUresult result, const char* call) {
     if (result != CUDA_SUCCESS) throw std::runtime_error(call + (": " + name_of(result)));
 }
+
+namespace {
 
 CUcontext context = nullptr;
 /// A fault stays with its context, so the next case takes a new one.
