@@ -49,6 +49,7 @@ struct Code {
     std::string bytes;  ///< an object for Device::load, or the text that was asked for
     std::vector<CompiledKernel> kernels;
     std::vector<std::string> remarks;  ///< why the code may be slow, a line each
+    std::string native;                ///< see Kernel::native_code; the driver fills it in, so it is not sent
 
     static auto fields(auto& self) { return std::tie(self.bytes, self.kernels, self.remarks); }
 };

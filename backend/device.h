@@ -27,6 +27,8 @@ struct DeviceInfo {
     std::string backend;  ///< "cpu", "hip" or "ze"
     std::string name;
     TargetName target;
+    /// Set if the vendor's driver compiles our code further. It names all that the result depends on.
+    std::string native_code_key;
     std::array<uint8_t, 16> uuid{};
     uint32_t pci_domain = 0, pci_bus = 0, pci_device = 0;
     uint64_t memory_bytes = 0;
@@ -47,7 +49,8 @@ enum class Access : uint8_t { none, read, read_write };
 struct LaunchShape {
     Extent grid, block;
     uint32_t dynamic_shared_bytes = 0;
-    bool cooperative = false;  ///< all blocks run at once; the driver has checked Kernel::blocks_per_multiprocessor
+    bool cooperative = false;     ///< all blocks run at once; the driver has checked Kernel::blocks_per_multiprocessor
+    uint32_t stack_bytes = 1024;  ///< per thread, for recursion and alloca
 };
 
 class Kernel {
@@ -55,6 +58,8 @@ public:
     virtual ~Kernel() = default;
     /// How many blocks of this size one multiprocessor really runs at once.
     virtual uint32_t blocks_per_multiprocessor(uint32_t block_threads, uint32_t dynamic_shared_bytes) const = 0;
+    /// What the vendor's driver made of the code, to be cached as Code::native. Empty if it came from there.
+    virtual std::string native_code() const { return {}; }
 };
 
 /// The queue copies all of it before `launch` returns. The kernel stays loaded until the launch is over.
@@ -63,7 +68,6 @@ struct Launch {
     LaunchShape shape;
     ptx::HiddenArguments hidden{};  ///< the driver fills in its part
     std::span<const std::byte> parameters;
-    uint32_t stack_bytes = 1024;  ///< per thread, for recursion and alloca
 };
 
 /// `rows` runs of `row_bytes`. Either side may be any memory; pageable memory must stay valid until the copy is over.

@@ -46,7 +46,8 @@ void lower_sample(const ptx::Program& program, const Options& options, Tally& ta
             ptx::link_device_library(*lowered.module);
             ++tally.lowered;
             if (options.prints_ir) lowered.module->print(llvm::outs(), nullptr);
-            if (!options.sample_folder.empty()) std::ofstream(options.sample_folder + "/" + digest.hex(), std::ios::binary) << source;
+            if (!options.sample_folder.empty())
+                std::ofstream(options.sample_folder + "/" + digest.hex(), std::ios::binary) << source;
         } catch (const Error& error) {
             if (error.status() != Status::not_supported) throw;
         }
@@ -70,8 +71,8 @@ bool survey(const std::string& path, const Options& options) {
             ++tally.errors;
         }
     }
-    print(format("{}: {} modules, {} MB, {} kernels, {} lowered, {} errors\n", path, tally.modules, tally.bytes / 1'000'000,
-                 tally.kernels, tally.lowered, tally.errors));
+    print(format("{}: {} modules, {} MB, {} kernels, {} lowered, {} errors\n", path, tally.modules,
+                 tally.bytes / 1'000'000, tally.kernels, tally.lowered, tally.errors));
     for (const auto& [cause, count] : tally.refusals) print(format("{:8} {}\n", count, cause));
     std::fflush(stdout);
     return tally.errors == 0;

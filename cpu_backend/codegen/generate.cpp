@@ -65,17 +65,6 @@ void drop_group_loop(Function& entry) {
     cast<BranchInst>(loop->getTerminator())->setCondition(ConstantInt::getFalse(entry.getContext()));
 }
 
-uint32_t local_bytes_of(const Module& module) {
-    uint64_t bytes = 0;
-    for (const Function& function : module) {
-        for (const Instruction& instruction : instructions(function)) {
-            const auto* variable = dyn_cast<AllocaInst>(&instruction);
-            if (variable) bytes += variable->getAllocationSize(module.getDataLayout()).value_or(TypeSize::getZero());
-        }
-    }
-    return std::min<uint64_t>(bytes, UINT32_MAX);
-}
-
 class Generator {
 public:
     explicit Generator(const backend::CompileRequest& request)
@@ -89,7 +78,7 @@ public:
         host_.adopt(module);
         lower_queries(module, layout_, kernel.facts.parameter_bytes);
         host_.toolchain().optimise(module, tidy_pipeline);
-        code_.kernels.push_back({.facts = kernel.facts, .local_bytes = local_bytes_of(module)});
+        code_.kernels.push_back({.facts = kernel.facts, .local_bytes = ptx::local_bytes_of(module)});
 
         if (!host_.wants_scalar()) {
             const std::unique_ptr<Module> copy = CloneModule(module);

@@ -106,8 +106,11 @@ public:
     void copy(const backend::Copy& copy) override { submit(copy); }
     void fill(const backend::Fill& fill) override { submit(fill); }
     void launch(const backend::Launch& launch) override {
-        GridLaunch grid{
-            static_cast<const Kernel*>(launch.kernel), launch.hidden, {}, launch.stack_bytes, launch.shape.cooperative};
+        GridLaunch grid{static_cast<const Kernel*>(launch.kernel),
+                        launch.hidden,
+                        {},
+                        launch.shape.stack_bytes,
+                        launch.shape.cooperative};
         std::memcpy(grid.hidden.grid, &launch.shape.grid, sizeof grid.hidden.grid);
         std::memcpy(grid.hidden.block, &launch.shape.block, sizeof grid.hidden.block);
         grid.parameters.resize(divide_up(launch.parameters.size() + 1, sizeof(GridLaunch::Line)));

@@ -37,6 +37,17 @@ FunctionSet recursive_functions(Module& module) {
     return found;
 }
 
+uint32_t local_bytes_of(const Module& module) {
+    uint64_t bytes = 0;
+    for (const Function& function : module) {
+        for (const Instruction& instruction : instructions(function)) {
+            const auto* variable = dyn_cast<AllocaInst>(&instruction);
+            if (variable) bytes += variable->getAllocationSize(module.getDataLayout()).value_or(TypeSize::getZero());
+        }
+    }
+    return std::min<uint64_t>(bytes, UINT32_MAX);
+}
+
 void append_parameters(Module& module, ArrayRef<Type*> types) {
     SmallVector<std::pair<Function*, Function*>> replacements;
     for (Function& old : module) {

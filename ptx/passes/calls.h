@@ -22,6 +22,9 @@ FunctionSet functions_reaching(const llvm::Module& module, llvm::function_ref<bo
 /// Those that can call themselves, directly or not.
 FunctionSet recursive_functions(llvm::Module& module);
 
+/// The size of all functions' local variables together.
+uint32_t local_bytes_of(const llvm::Module& module);
+
 /// Appends parameters to every function that has a body. Each call passes on its caller's.
 void append_parameters(llvm::Module& module, llvm::ArrayRef<llvm::Type*> types);
 

@@ -9,7 +9,7 @@ export ZLUDA_TOOLS=$tools
 build_packages=(
     ccache clang-22 cmake g++ git lld-22 ninja-build python3 python3-venv
     catch2 libcapstone-dev libcli11-dev libfmt-dev liblld-22-dev liblz4-dev libxxhash-dev libzstd-dev llvm-22-dev
-    nlohmann-json3-dev zlib1g-dev
+    libze-dev nlohmann-json3-dev ocl-icd-opencl-dev zlib1g-dev
 )
 lint_packages=(clang-format-22 clang-tidy-22 shellcheck)
 

@@ -78,14 +78,15 @@ void require_room_to_cooperate(const KernelCommand& command, const Context& cont
 
 void run(const KernelCommand& command, Stream& stream) {
     Function& function = *command.function;
-    const auto loaded = function.load_for_launch(command.shape);
-    const ptx::KernelFacts& facts = loaded->compiled.facts;
     Context& context = stream.context->root();
+    backend::LaunchShape shape = command.shape;
+    shape.stack_bytes = context.limits[CU_LIMIT_STACK_SIZE];
+    const auto loaded = function.load_for_launch(shape);
+    const ptx::KernelFacts& facts = loaded->compiled.facts;
     backend::Queue& queue = stream.begin_work();
     for (const auto& [index, update] : std::exchange(function.module()->stale_references, {})) update(stream);
 
-    backend::Launch launch{loaded->kernel.get(), command.shape, {}, command.parameters};
-    launch.stack_bytes = context.limits[CU_LIMIT_STACK_SIZE];
+    backend::Launch launch{loaded->kernel.get(), shape, {}, command.parameters};
     ptx::HiddenArguments& hidden = launch.hidden;
     hidden.grid_id = ++context.launches;
     hidden.dynamic_shared_bytes = command.shape.dynamic_shared_bytes;
