@@ -24,6 +24,7 @@ add_subdirectory(ptx)
 add_subdirectory(ptx/passes)
 add_subdirectory(backend)
 add_subdirectory(cpu_backend)
+add_subdirectory(hip_backend)
 add_subdirectory(zluda/compiler)
 add_subdirectory(zluda)
 

@@ -39,10 +39,11 @@ struct CompileRequest {
 
 struct CompiledKernel {
     ptx::KernelFacts facts;
-    uint32_t registers = 0;    ///< per thread, where the target has such a count
-    uint32_t local_bytes = 0;  ///< per thread
+    uint32_t registers = 0;     ///< per thread, where the target has such a count
+    uint32_t local_bytes = 0;   ///< per thread
+    uint32_t target_flags = 0;  ///< from the code generator to its own runtime
 
-    static auto fields(auto& self) { return std::tie(self.facts, self.registers, self.local_bytes); }
+    static auto fields(auto& self) { return std::tie(self.facts, self.registers, self.local_bytes, self.target_flags); }
 };
 
 struct Code {

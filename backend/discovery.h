@@ -34,8 +34,15 @@ backend::TargetName target_name(const Options& options);
 }  // namespace zluda::cpu
 
 namespace zluda::hip {
-backend::Discovery discover();
-}
+
+struct Options {
+    bool always_schedule = false;  ///< ZLUDA_HIP_LANES=scheduled
+    bool device_atomics = false;   ///< ZLUDA_HIP_ATOMICS=device: no kernel uses atomics on managed or pinned memory
+};
+
+backend::Discovery discover(const Options& options);
+
+}  // namespace zluda::hip
 
 namespace zluda::ze {
 backend::Discovery discover();

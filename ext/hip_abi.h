@@ -70,14 +70,13 @@ inline constexpr int copy_by_address = 4;  ///< hipMemcpyDefault
 inline constexpr int limit_stack_size = 0;
 
 // Each function returns a Result. The stream 0 and the `extra` form of launch arguments are not used.
-// clang-format off
 #define HIP_FUNCTIONS(X)                                                                                               \
     X(hipInit, unsigned flags)                                                                                         \
     X(hipRuntimeGetVersion, int* version)                                                                              \
     X(hipGetDeviceCount, int* count)                                                                                   \
     X(hipGetDevice, int* device)                                                                                       \
     X(hipSetDevice, int device)                                                                                        \
-    X(hipGetDevicePropertiesR0600, hip::DeviceProperties* properties, int device)                                      \
+    X(hipGetDevicePropertiesR0600, ::hip::DeviceProperties* properties, int device)                                    \
     X(hipDeviceSetLimit, int limit, size_t value)                                                                      \
     X(hipDeviceGetStreamPriorityRange, int* least, int* greatest)                                                      \
     X(hipDeviceCanAccessPeer, int* can, int device, int peer)                                                          \
@@ -91,36 +90,35 @@ inline constexpr int limit_stack_size = 0;
     X(hipHostRegister, void* memory, size_t bytes, unsigned flags)                                                     \
     X(hipHostUnregister, void* memory)                                                                                 \
     X(hipHostGetDevicePointer, void** address, void* memory, unsigned flags)                                           \
-    X(hipMemcpyAsync, void* to, const void* from, size_t bytes, int kind, hip::Stream* stream)                         \
+    X(hipMemcpyAsync, void* to, const void* from, size_t bytes, int kind, ::hip::Stream* stream)                       \
     X(hipMemcpy2DAsync, void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t row_bytes, size_t rows, \
-      int kind, hip::Stream* stream)                                                                                   \
-    X(hipMemsetD8Async, void* to, unsigned char value, size_t count, hip::Stream* stream)                              \
-    X(hipMemsetD16Async, void* to, unsigned short value, size_t count, hip::Stream* stream)                            \
-    X(hipMemsetD32Async, void* to, int value, size_t count, hip::Stream* stream)                                       \
-    X(hipMemset2DAsync, void* to, size_t pitch, int value, size_t row_bytes, size_t rows, hip::Stream* stream)         \
-    X(hipStreamCreateWithPriority, hip::Stream** stream, unsigned flags, int priority)                                 \
-    X(hipStreamDestroy, hip::Stream* stream)                                                                           \
-    X(hipStreamQuery, hip::Stream* stream)                                                                             \
-    X(hipStreamSynchronize, hip::Stream* stream)                                                                       \
-    X(hipStreamWaitEvent, hip::Stream* stream, hip::Event* event, unsigned flags)                                      \
-    X(hipLaunchHostFunc, hip::Stream* stream, void (*function)(void*), void* argument)                                 \
-    X(hipEventCreateWithFlags, hip::Event** event, unsigned flags)                                                     \
-    X(hipEventDestroy, hip::Event* event)                                                                              \
-    X(hipEventRecord, hip::Event* event, hip::Stream* stream)                                                          \
-    X(hipEventQuery, hip::Event* event)                                                                                \
-    X(hipEventSynchronize, hip::Event* event)                                                                          \
-    X(hipEventElapsedTime, float* milliseconds, hip::Event* start, hip::Event* stop)                                   \
-    X(hipModuleLoadData, hip::Module** module, const void* image)                                                      \
-    X(hipModuleUnload, hip::Module* module)                                                                            \
-    X(hipModuleGetFunction, hip::Function** function, hip::Module* module, const char* name)                           \
-    X(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, hip::Function* function, int block_threads,     \
+      int kind, ::hip::Stream* stream)                                                                                 \
+    X(hipMemsetD8Async, void* to, unsigned char value, size_t count, ::hip::Stream* stream)                            \
+    X(hipMemsetD16Async, void* to, unsigned short value, size_t count, ::hip::Stream* stream)                          \
+    X(hipMemsetD32Async, void* to, int value, size_t count, ::hip::Stream* stream)                                     \
+    X(hipMemset2DAsync, void* to, size_t pitch, int value, size_t row_bytes, size_t rows, ::hip::Stream* stream)       \
+    X(hipStreamCreateWithPriority, ::hip::Stream** stream, unsigned flags, int priority)                               \
+    X(hipStreamDestroy, ::hip::Stream* stream)                                                                         \
+    X(hipStreamQuery, ::hip::Stream* stream)                                                                           \
+    X(hipStreamSynchronize, ::hip::Stream* stream)                                                                     \
+    X(hipStreamWaitEvent, ::hip::Stream* stream, ::hip::Event* event, unsigned flags)                                  \
+    X(hipLaunchHostFunc, ::hip::Stream* stream, void (*function)(void*), void* argument)                               \
+    X(hipEventCreateWithFlags, ::hip::Event** event, unsigned flags)                                                   \
+    X(hipEventDestroy, ::hip::Event* event)                                                                            \
+    X(hipEventRecord, ::hip::Event* event, ::hip::Stream* stream)                                                      \
+    X(hipEventQuery, ::hip::Event* event)                                                                              \
+    X(hipEventSynchronize, ::hip::Event* event)                                                                        \
+    X(hipEventElapsedTime, float* milliseconds, ::hip::Event* start, ::hip::Event* stop)                               \
+    X(hipModuleLoadData, ::hip::Module** module, const void* image)                                                    \
+    X(hipModuleUnload, ::hip::Module* module)                                                                          \
+    X(hipModuleGetFunction, ::hip::Function** function, ::hip::Module* module, const char* name)                       \
+    X(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, ::hip::Function* function, int block_threads,   \
       size_t shared_bytes)                                                                                             \
-    X(hipModuleLaunchKernel, hip::Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,               \
-      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, hip::Stream* stream,                \
+    X(hipModuleLaunchKernel, ::hip::Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,             \
+      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, ::hip::Stream* stream,              \
       void** arguments, void** extra)                                                                                  \
-    X(hipModuleLaunchCooperativeKernel, hip::Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,    \
-      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, hip::Stream* stream,                \
+    X(hipModuleLaunchCooperativeKernel, ::hip::Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z,  \
+      unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, ::hip::Stream* stream,              \
       void** arguments)
-// clang-format on
 
 }  // namespace hip

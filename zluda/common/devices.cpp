@@ -30,7 +30,7 @@ std::optional<size_t> named_device(const std::vector<std::string>& uuids, std::s
 std::vector<BackEnd> back_ends() {
     return {
 #ifdef ZLUDA_HAS_HIP
-        {"hip", "AMD GPU", [](const Settings&) { return hip::discover(); }},
+        {"hip", "AMD GPU", [](const Settings& settings) { return hip::discover(settings.hip); }},
 #else
         {"hip", "AMD GPU", not_built},
 #endif

@@ -105,6 +105,12 @@ Settings Settings::from_environment() {
     }
     settings.cpu.perf_map = Variable("ZLUDA_CPU_PERF_MAP").is_on();
     settings.cpu.processor = Variable("ZLUDA_CPU_TARGET").text;
+    if (const Variable v("ZLUDA_HIP_LANES"); v) {
+        settings.hip.always_schedule = v.one_of({"auto", "scheduled"}, "auto or scheduled") == "scheduled";
+    }
+    if (const Variable v("ZLUDA_HIP_ATOMICS"); v) {
+        settings.hip.device_atomics = v.one_of({"any", "device"}, "any or device") == "device";
+    }
     if (const Variable v("ZLUDA_COMPUTE_CAPABILITY"); v) read_capability(v, settings);
     read_log_topics(Variable("ZLUDA_LOG"), settings);
 

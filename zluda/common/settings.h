@@ -14,6 +14,7 @@ inline constexpr int driver_version = 13000;
 struct Settings {
     std::string backend;  ///< empty: the best that has a device
     cpu::Options cpu;
+    hip::Options hip;
     int capability_major = 8, capability_minor = 0;
     std::optional<std::string> visible_devices;
     bool launch_blocking = false;

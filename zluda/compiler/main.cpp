@@ -7,6 +7,7 @@
 
 #include "backend/target.h"
 #include "cpu_backend/codegen/generate.h"
+#include "hip_backend/codegen/generate.h"
 
 namespace zluda {
 namespace {
@@ -21,6 +22,7 @@ struct Family {
 
 constexpr Family families[] = {
     {"cpu", cpu::generate},
+    {"amdgpu", hip::generate},
 };
 
 constexpr uint64_t max_request_bytes = uint64_t{16} << 30;

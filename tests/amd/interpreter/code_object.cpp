@@ -97,6 +97,7 @@ CodeObject::CodeObject(const void* bytes, const Processor& processor, Memory& me
         kernel.entry = region_.address + place + kernel.descriptor.entry_offset;
         kernel.argument_bytes = entry.at(".kernarg_segment_size");
         kernel.max_threads = entry.at(".max_flat_workgroup_size");
+        kernel.vector_registers = entry.at(".vgpr_count");
         kernel.has_dynamic_stack = entry.value(".uses_dynamic_stack", false);
         for (const nlohmann::json& argument : entry.value(".args", nlohmann::json::array())) {
             kernel.arguments.push_back({argument.at(".value_kind"), argument.at(".offset"), argument.at(".size")});

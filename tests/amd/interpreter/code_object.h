@@ -31,7 +31,7 @@ struct Kernel {
     KernelDescriptor descriptor;
     uint64_t entry;
     std::vector<Argument> arguments;
-    uint32_t argument_bytes, max_threads;
+    uint32_t argument_bytes, max_threads, vector_registers;
     bool has_dynamic_stack;
 };
 

@@ -177,7 +177,8 @@ double fused(L l) {
 
 /// The f64 estimates are only promised to about half of the bits.
 double estimate(L l, double value) {
-    if (l.parameter != 64 || !std::isnormal(value)) return value;
+    // Newton's iteration cannot round the reciprocal of a fraction of all ones, so that estimate must be right already.
+    if (l.parameter != 64 || !std::isnormal(value) || (~l.a & low_bits(52)) == 0) return value;
     return std::bit_cast<double>(std::bit_cast<uint64_t>(value) & ~low_bits(26));
 }
 

@@ -1,0 +1,95 @@
+// The AMDGPU pipeline.
+#include "hip_backend/codegen/generate.h"
+
+#include <llvm/IR/DebugInfo.h>
+
+#include "hip_backend/codegen/scheduler.h"
+#include "hip_backend/processors.h"
+
+namespace zluda::hip {
+namespace {
+
+using namespace llvm;
+
+/// ROCm takes version 6 only from 6.3 on.
+constexpr unsigned code_object_version = 500;
+
+Target target_of(const backend::TargetName& name) {
+    const std::string& processor = name.processor;
+    if (!is_known_processor(processor)) {
+        fail(Status::not_supported, "'{}' is not an AMD processor that this build knows; it has {} to {}", processor,
+             processors[0], processors[std::size(processors) - 1]);
+    }
+    const auto has = [&](const char* feature) { return name.features.find(feature) != std::string::npos; };
+    return {processor,
+            static_cast<unsigned>(std::stoi(processor.substr(3, processor.size() - 5))),
+            has(always_schedule_feature),
+            has(device_atomics_feature),
+            {"amdgcn-amd-amdhsa", processor, ""}};
+}
+
+void translate(Job& job) {
+    const ptx::Toolchain& toolchain = job.target.toolchain;
+    StripDebugInfo(job.module);
+    toolchain.adopt(job.module);
+    job.module.addModuleFlag(Module::Error, "amdhsa_code_object_version", code_object_version);
+    make_entry(job);
+    link_libraries(job);
+    if (job.form.spills) spill_shared_memory(job);
+    lower_named_barriers(job);
+    guard_stack(job);
+    mark_functions(job);
+    schedule_lanes(job);
+    lower_to_lockstep(job);
+    drop_unused_library(job);
+    lower_queries(job);
+    if (job.target.device_atomics) mark_device_atomics(job);
+    ptx::verify(job.module, "lowering for AMDGPU");
+    toolchain.optimise(job.module, "default<O3>");
+    if (GlobalValue* other = job.module.getNamedValue(job.facts.name)) other->setName(job.facts.name + ".local");
+    job.kernel->setName(job.facts.name);
+}
+
+/// The vector registers that the object's kernel uses, from the MessagePack of its metadata.
+uint32_t registers_of(std::string_view object) {
+    constexpr std::string_view key = "\xab.vgpr_count";
+    const size_t at = object.rfind(key);
+    if (at == std::string_view::npos) return 0;
+    const auto byte = [&](size_t index) -> uint32_t {
+        return static_cast<uint8_t>(object.at(at + key.size() + index));
+    };
+    constexpr uint32_t one_byte = 0xcc, two_bytes = 0xcd;
+    return byte(0) == one_byte ? byte(1) : byte(0) == two_bytes ? byte(1) << 8 | byte(2) : byte(0);
+}
+
+}  // namespace
+
+backend::Code generate(const backend::CompileRequest& request, std::vector<ptx::LoweredKernel> kernels) {
+    const Target target = target_of(request.target);
+    backend::Code code;
+    std::vector<std::string> objects;
+    for (ptx::LoweredKernel& kernel : kernels) {
+        Job job{*kernel.module, target, Form::of(request.variant), kernel.facts};
+        // Such a kernel can run in no other form.
+        if (job.facts.static_shared_bytes > lds_shared_bytes) job.form.spills = job.form.in_parts = true;
+        translate(job);
+        backend::CompiledKernel& compiled =
+            code.kernels.emplace_back(backend::CompiledKernel{.facts = job.facts, .target_flags = job.flags});
+        for (const std::string& remark : job.remarks) code.remarks.push_back(job.facts.name + ": " + remark);
+        if (request.output == backend::Output::llvm_ir) {
+            code.bytes += ptx::ir_text(job.module);
+        } else if (request.output == backend::Output::assembly) {
+            code.bytes += target.toolchain.emit(job.module, ptx::Toolchain::Form::assembly).bytes;
+        } else {
+            ptx::Toolchain::Emitted emitted = target.toolchain.emit(job.module);
+            compiled.registers = registers_of(emitted.bytes);
+            compiled.local_bytes = emitted.frame_bytes;
+            objects.push_back(std::move(emitted.bytes));
+        }
+        kernel.module.reset();
+    }
+    if (request.output == backend::Output::code) code.bytes = ptx::link_shared_object(objects);
+    return code;
+}
+
+}  // namespace zluda::hip

@@ -1,0 +1,149 @@
+#include "hip_backend/codegen/meetings.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/CycleInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+
+#include "ptx/passes/calls.h"
+#include "ptx/passes/waits.h"
+
+namespace zluda::hip {
+namespace {
+
+using namespace llvm;
+using ptx::Primitive;
+
+/// printf, malloc and their kin, which wait for nobody.
+bool is_library_routine(const Function& function) {
+    return function.getName().starts_with("zluda_") && function.hasFnAttribute(Attribute::NoInline);
+}
+
+bool is_yield(const Instruction& instruction) { return ptx::primitive_of(&instruction) == Primitive::yield; }
+
+ptx::FunctionSet functions_with(const Job& job, function_ref<bool(const Instruction&)> matches) {
+    return ptx::functions_reaching(job.module, [&](const Instruction& instruction) {
+        return matches(instruction) && !is_library_routine(*instruction.getFunction());
+    });
+}
+
+bool holds(const Cycle& cycle, function_ref<bool(const Instruction&)> matches) {
+    return any_of(cycle.blocks(), [&](const BasicBlock* block) { return any_of(*block, matches); });
+}
+
+struct Waits {
+    SmallSetVector<std::pair<BasicBlock*, BasicBlock*>, 4> edges;  ///< that need a yield
+    bool among_lanes = false;
+};
+
+Waits find_waits(Function& function, const ptx::FunctionSet& polling, unsigned wave_size) {
+    const DominatorTree dominators(function);
+    const LoopInfo loops(dominators);
+    CycleInfo cycles;
+    cycles.compute(function);
+    const auto calls_poll = [&](const Instruction& instruction) {
+        return isa<CallInst>(instruction) && polling.contains(cast<CallInst>(instruction).getCalledFunction());
+    };
+    Waits waits;
+    for (SmallVector<const Cycle*> pending(cycles.toplevel_cycles()); !pending.empty();) {
+        const Cycle& cycle = *pending.pop_back_val();
+        append_range(pending, cycle.children());
+        const auto is_own_yield = [&](const Instruction& each) {
+            return is_yield(each) && cycles.getCycle(each.getParent()) == &cycle;
+        };
+        const bool yields = holds(cycle, is_own_yield);
+        const bool polls = cycle.isReducible() ? ptx::waits_for_memory(*loops.getLoopFor(cycle.getHeader()))
+                                               : holds(cycle, ptx::is_poll);
+        if (!yields && !polls && !holds(cycle, calls_poll)) continue;
+        for (BasicBlock* entry : cycle.entries()) {
+            for (BasicBlock* latch : predecessors(entry)) {
+                if (!cycle.contains(latch)) continue;
+                const auto on_every_turn = [&](function_ref<bool(const Instruction&)> matches) {
+                    return holds(cycle, [&](const Instruction& each) {
+                        return matches(each) && dominators.dominates(each.getParent(), latch);
+                    });
+                };
+                if (!on_every_turn(is_yield)) waits.edges.insert({latch, entry});
+                // If the whole wave goes round together, none of its lanes is left behind.
+                waits.among_lanes |= !on_every_turn([&](const Instruction& each) {
+                    return is_barrier(request_of(each)) || (wave_size == ptx::warp_size && takes_whole_warp(each));
+                });
+            }
+        }
+    }
+    return waits;
+}
+
+}  // namespace
+
+Request request_of(const Instruction& instruction) {
+    const auto primitive = ptx::primitive_of(&instruction);
+    if (!primitive) return Request::none;
+    switch (*primitive) {
+    case Primitive::yield: return Request::turn;
+    case Primitive::shuffle: return Request::shuffle;
+    case Primitive::ballot: return Request::ballot;
+    case Primitive::warp_sync: return Request::warp_sync;
+    case Primitive::barrier: return Request::barrier;
+    case Primitive::barrier_count: return Request::barrier_count;
+    default: return Request::none;
+    }
+}
+
+bool takes_whole_warp(const Instruction& meeting) {
+    const Request request = request_of(meeting);
+    if (request <= Request::turn) return false;
+    const auto* members = dyn_cast<Constant>(meeting.getOperand(0));
+    return is_barrier(request) || (members && members->isAllOnesValue());
+}
+
+bool is_matrix_call(const Instruction& instruction) {
+    const auto* call = dyn_cast<CallInst>(&instruction);
+    return call && call->getCalledOperand()->getName().starts_with("zluda_mma_");
+}
+
+void inline_meetings(Job& job) {
+    const auto set_inlined = [](Function& function, bool inlined) {
+        function.removeFnAttr(inlined ? Attribute::NoInline : Attribute::AlwaysInline);
+        function.addFnAttr(inlined ? Attribute::AlwaysInline : Attribute::NoInline);
+    };
+    for (Instruction* call : job.find(is_matrix_call)) set_inlined(*cast<CallInst>(call)->getCalledFunction(), false);
+    const auto meets = [](const Instruction& each) {
+        return request_of(each) != Request::none || is_matrix_call(each);
+    };
+    const ptx::FunctionSet meeting = functions_with(job, meets), polling = functions_with(job, ptx::is_poll);
+    const ptx::FunctionSet recursive = ptx::recursive_functions(job.module);
+    for (Function& function : job.module) {
+        if (&function == job.kernel || !(meeting.contains(&function) || polling.contains(&function))) continue;
+        if (!recursive.contains(&function)) {
+            set_inlined(function, true);
+        } else if (meeting.contains(&function)) {
+            job.remarks.push_back(function.getName().str() + " is recursive, so its lanes meet only in lockstep");
+        }
+    }
+    job.target.toolchain.optimise(
+        job.module, "always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)");
+}
+
+Instruction* place_on_edge(BasicBlock* from, BasicBlock* to) {
+    if (from->getUniqueSuccessor()) return from->getTerminator();
+    return SplitBlockPredecessors(to, {from}, "")->getTerminator();
+}
+
+bool insert_yields(Job& job) {
+    const ptx::FunctionSet polling = functions_with(job, ptx::is_poll);
+    bool among_lanes = false;
+    for (Function& function : job.module) {
+        if (!polling.contains(&function) || function.getName().starts_with("zluda_hip_")) continue;
+        const Waits waits = find_waits(function, polling, job.target.wave_size());
+        among_lanes |= waits.among_lanes && &function == job.kernel;
+        for (const auto& [latch, entry] : waits.edges) {
+            IRBuilder<> builder(place_on_edge(latch, entry));
+            call_primitive(builder, Primitive::yield);
+        }
+    }
+    return among_lanes;
+}
+
+}  // namespace zluda::hip

@@ -1,0 +1,30 @@
+// Where threads meet, and whether the lanes of a wave can get there in lockstep.
+#pragma once
+
+#include "hip_backend/codegen/job.h"
+#include "hip_backend/library/request.h"
+
+namespace zluda::hip {
+
+/// What the instruction waits for: `none` unless it is a warp operation, a barrier or a yield.
+Request request_of(const llvm::Instruction& instruction);
+inline bool is_barrier(Request request) { return request == Request::barrier || request == Request::barrier_count; }
+/// Whether every thread of the warp that has not exited takes part.
+bool takes_whole_warp(const llvm::Instruction& meeting);
+/// The library's tensor-core operations, which the whole warp reaches at one place. They stay calls until scheduling.
+bool is_matrix_call(const llvm::Instruction& instruction);
+
+/// Inlines what meets or polls into the kernel, but for recursive functions.
+void inline_meetings(Job& job);
+
+/// Puts a yield on each way round a loop that waits for memory. Returns whether, in the kernel, a lane may wait
+/// for another of its wave.
+bool insert_yields(Job& job);
+
+/// Whether lanes that have branched apart may have to meet from different places in the kernel.
+bool meets_across_branches(const Job& job);
+
+/// The place for an instruction that runs whenever this edge is taken.
+llvm::Instruction* place_on_edge(llvm::BasicBlock* from, llvm::BasicBlock* to);
+
+}  // namespace zluda::hip

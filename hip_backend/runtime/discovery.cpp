@@ -1,0 +1,114 @@
+// Finds HIP and its GPUs, or says why there are none.
+#include "backend/discovery.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "hip_backend/abi.h"
+#include "hip_backend/processors.h"
+#include "hip_backend/runtime/device.h"
+
+namespace zluda::hip {
+namespace {
+
+constexpr const char* install_remedy =
+    "install ROCm 6 or 7 (its HIP runtime is enough), or set ROCM_PATH to where it is";
+constexpr int major_version_unit = 10'000'000;
+
+backend::Discovery absent(std::string problem, std::string remedy) {
+    return {{}, std::move(problem), std::move(remedy)};
+}
+
+/// ROCM_PATH is the user's choice, so nothing else is tried beside it.
+std::vector<std::string> library_folders() {
+    if (const char* root = std::getenv("ROCM_PATH"); root && *root)
+        return {format("{}/lib/", root), format("{}/lib64/", root)};
+    return {"", "/opt/rocm/lib/"};
+}
+
+/// `trouble` gets the loader's complaint about a library that is there but does not load.
+std::optional<os::Library> open_any(std::initializer_list<int> versions, std::string& trouble) {
+    for (const std::string& folder : library_folders()) {
+        for (const int version : versions) {
+            const std::string name = format("{}libamdhip64.so.{}", folder, version);
+            try {
+                return os::Library(name);
+            } catch (const Error& error) {
+                const bool is_missing = std::strstr(error.what(), (name + ": cannot open").c_str());
+                if (!is_missing && trouble.empty()) trouble = error.what();
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+backend::Discovery explain_no_gpu() {
+    if (access("/dev/kfd", R_OK | W_OK) == 0) {
+        return absent("HIP finds no GPU",
+                      "check that `rocminfo` lists it, and that HIP_VISIBLE_DEVICES does not hide it");
+    }
+    if (errno == ENOENT) {
+        return absent("HIP finds no GPU, and there is no /dev/kfd",
+                      "load the amdgpu kernel driver; in a container, pass in /dev/kfd and /dev/dri");
+    }
+    return absent("there is no access to /dev/kfd", "run `sudo usermod -aG render,video $USER` and log in again");
+}
+
+backend::Discovery list_devices(const Api& api, const Options& options) {
+    int version = 0, count = 0;
+    check(api.hipRuntimeGetVersion(&version), "asking for HIP's version");
+    if (version / major_version_unit < 6)
+        return absent(format("HIP {} is too old", version / major_version_unit), install_remedy);
+    const Result started = api.hipInit(0);
+    if (started == Result::no_device || started == Result::invalid_device) return explain_no_gpu();
+    check(started, "starting HIP");
+    check(api.hipGetDeviceCount(&count), "counting GPUs");
+    if (count == 0) return explain_no_gpu();
+
+    const std::string features = format("{} {}", options.always_schedule ? always_schedule_feature : "",
+                                        options.device_atomics ? device_atomics_feature : "");
+    backend::Discovery found;
+    size_t discrete = 0;
+    for (int ordinal = 0; ordinal < count; ++ordinal) {
+        ::hip::DeviceProperties properties{};
+        check(api.hipGetDevicePropertiesR0600(&properties, ordinal), "describing a GPU");
+        const std::string processor(properties.architecture, std::strcspn(properties.architecture, ":"));
+        if (is_known_processor(processor)) {
+            const auto place = found.devices.begin() + (properties.integrated ? found.devices.size() : discrete++);
+            found.devices.insert(
+                place, create_device({api, ordinal, count == 1}, properties, {"amdgpu", processor, features}));
+        } else {
+            found.problem =
+                format("{} has the processor {}, which this build cannot compile for", properties.name, processor);
+            found.remedy =
+                "GPUs from Vega (gfx900) on are supported; for a newer one, set HSA_OVERRIDE_GFX_VERSION to "
+                "a close relative's version, or use a newer build";
+        }
+    }
+    return found;
+}
+
+}  // namespace
+
+backend::Discovery discover(const Options& options) {
+    std::string trouble;
+    const std::optional<os::Library> library = open_any({7, 6}, trouble);
+    if (!library) {
+        if (!trouble.empty())
+            return absent("HIP does not load: " + trouble,
+                          "repair ROCm's installation, or put the libraries that it needs on LD_LIBRARY_PATH");
+        if (open_any({5, 4}, trouble)) return absent("the installed ROCm is older than version 6", install_remedy);
+        return absent("ROCm is not installed (no libamdhip64.so.7 or .so.6)", install_remedy);
+    }
+    try {
+        static const Api api(*library);
+        return list_devices(api, options);
+    } catch (const Error& error) {
+        return absent(format("HIP cannot be used: {}", error.what()), install_remedy);
+    }
+}
+
+}  // namespace zluda::hip
