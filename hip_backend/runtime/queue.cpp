@@ -179,7 +179,7 @@ private:
             // Room for the frames below the recursion, and for those that are entered before the check sees them.
             const uint64_t frames = kernel.compiled.local_bytes;
             const uint64_t bytes =
-                std::min(align_up(2 * frames + stack_growth * launch.stack_bytes, 16), max_stack_bytes);
+                std::min(align_up(2 * frames + stack_growth * shape.stack_bytes, 16), max_stack_bytes);
             stack_size_.raise_to(gpu_, bytes);
             arguments.stack_limit = bytes - std::min(bytes, frames);
         }
