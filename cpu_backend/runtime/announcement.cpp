@@ -35,6 +35,11 @@ void tell_gdb(Action action, Announcement::Link& link) {
 void move_to(std::string& object, uint64_t address) {
     const ElfFile file(object);
     const auto store = [&](uint64_t offset, const auto& entry) { std::memcpy(&object[offset], &entry, sizeof entry); };
+    for (size_t index = 0; index < file.segments.size(); ++index) {
+        Elf64_Phdr segment = file.segments[index];
+        segment.p_paddr = segment.p_vaddr += address;
+        store(file.header.e_phoff + index * sizeof segment, segment);
+    }
     for (size_t index = 0; index < file.sections.size(); ++index) {
         Elf64_Shdr section = file.sections[index];
         if (section.sh_flags & SHF_ALLOC) section.sh_addr += address;

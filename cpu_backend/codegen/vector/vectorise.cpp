@@ -135,9 +135,9 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
     const Geometry geometry{descriptor.lanes,
                             layout.row ? std::min<unsigned>(layout.row, descriptor.lanes) : descriptor.lanes};
 
-    host.toolchain().optimise(module, is_irreducible(kernel)
-                                          ? "function(lower-switch,fix-irreducible,loop-simplify,lcssa)"
-                                          : "function(unreachableblockelim,loop-simplify,lcssa)");
+    // fix-irreducible loses a phi's value when one block branches to two entries of a cycle, unless edges are split.
+    if (is_irreducible(kernel)) host.toolchain().optimise(module, "function(lower-switch,break-crit-edges,fix-irreducible)");
+    host.toolchain().optimise(module, "function(unreachableblockelim,loop-simplify,lcssa)");
     const GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
     const DominatorTree dominators(kernel);
     const LoopInfo loops(dominators);
