@@ -209,7 +209,7 @@ void api::cuGraphKernelNodeGetParams_v2(CUgraphNode handle, CUDA_KERNEL_NODE_PAR
     for (const ptx::Parameter& parameter : function.info.parameters) {
         node->argument_pointers.push_back(command.parameters.data() + parameter.offset);
     }
-    const auto& [grid, block, shared_bytes, cooperative] = command.shape;
+    const auto& [grid, block, shared_bytes, cooperative, stack_bytes] = command.shape;
     required(result) = {handle_of(function),
                         grid.x,
                         grid.y,
