@@ -1,7 +1,9 @@
 #include "support/os/process.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <cinttypes>
 #include <csignal>
@@ -28,6 +30,21 @@ std::string file_containing(const void* address) {
         return path == std::string::npos ? "" : line.substr(path);
     }
     return "";
+}
+
+const void* foreign_caller() {
+    const auto visit = [](_Unwind_Context* frame, void* result) {
+        Dl_info own{}, other{};
+        void* address = reinterpret_cast<void*>(_Unwind_GetIP(frame));
+        if (!dladdr(reinterpret_cast<void*>(&foreign_caller), &own) || !dladdr(address, &other))
+            return _URC_END_OF_STACK;
+        if (other.dli_fbase == own.dli_fbase) return _URC_NO_REASON;
+        *static_cast<void**>(result) = address;
+        return _URC_END_OF_STACK;
+    };
+    void* caller = nullptr;
+    _Unwind_Backtrace(visit, static_cast<void*>(&caller));
+    return caller;
 }
 
 void in_forked_child(void (*function)()) { pthread_atfork(nullptr, nullptr, function); }

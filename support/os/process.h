@@ -15,6 +15,9 @@ bool stderr_is_terminal();
 /// The executable or library that holds `address`, or nothing if it is in none.
 std::string file_containing(const void* address);
 
+/// The nearest address on the stack from which another executable or library called this one, or null.
+const void* foreign_caller();
+
 void in_forked_child(void (*function)());
 /// Calls `function` when this thread ends, though not when the process exits. Each thread has room for one.
 void at_thread_exit(void (*function)());

@@ -21,6 +21,7 @@ std::shared_ptr<Image> Image::borrow(const void* image) {
     const std::optional<std::string_view> linked = link_result_at(image);
     result->contents_ = linked ? read_link_result(*linked) : ptx::read_image(image);
     result->origin_ = image;
+    if (!result->has_ptx()) result->loader_ = os::foreign_caller();
     return result;
 }
 
@@ -72,7 +73,7 @@ const ptx::Program& Image::program() {
     if (is_indexed_) return *program_;
     if (!has_ptx()) {
         std::string name = subject();
-        if (name == "<memory>") name = "a module that the program loaded from memory";
+        if (name == "<memory>") name = format("a module that {} loaded", os::file_containing(loader_));
         throw Error(Status::no_ptx, no_ptx_message(name, contents_.other_code));
     }
     const Unlocked unlocked;

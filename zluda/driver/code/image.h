@@ -40,6 +40,7 @@ private:
 
     ptx::ImageContents contents_;
     const void* origin_ = nullptr;
+    const void* loader_ = nullptr;  ///< code that loaded an image without PTX
     std::string path_;
     std::vector<std::string> owned_bytes_;
 
