@@ -73,11 +73,14 @@ struct Program::Index {
         const Item& kernel = item(id);
         if (!kernel_named.emplace(kernel.symbol.name, kernels.size()).second) return;
         KernelInfo info{.name = kernel.symbol.name,
+                        .function_id = function_id(kernel.symbol.link_name),
                         .parameters = kernel.parameters,
                         .max_threads = kernel.max_threads,
                         .target = kernel.target};
-        if (!info.parameters.empty()) info.parameter_bytes = info.parameters.back().offset + info.parameters.back().bytes;
-        std::copy_n(kernel.required_block.begin(), std::min<size_t>(kernel.required_block.size(), 3), info.required_block);
+        if (!info.parameters.empty())
+            info.parameter_bytes = info.parameters.back().offset + info.parameters.back().bytes;
+        std::copy_n(kernel.required_block.begin(), std::min<size_t>(kernel.required_block.size(), 3),
+                    info.required_block);
         kernels.push_back(std::move(info));
         kernel_items.push_back(id);
     }
@@ -108,7 +111,8 @@ struct Program::Index {
         // Most modules declare shared memory inside kernels alone, and then no body is read again.
         std::set<char> initials;
         for (const Item& each : units.items()) {
-            if (is_static_shared(each) || (is_function(each) && each.shared_bytes)) initials.insert(each.symbol.name[0]);
+            if (is_static_shared(each) || (is_function(each) && each.shared_bytes))
+                initials.insert(each.symbol.name[0]);
         }
         for (const Item& each : units.items()) {
             if (!initials.empty() && is_function(each)) initials.insert(each.symbol.name[0]);
@@ -279,12 +283,16 @@ std::vector<std::string> Program::check() const {
     for (ItemId id = 0; id < items.size(); ++id) {
         if (!items[id].symbol.defined || items[id].symbol.kind == Symbol::Kind::variable) continue;
         const Source source = index.units.source_of(items[id]);
-        refusals[id] = parser.parse(source, [&](std::string_view name) -> const Symbol* {
-            const auto found = index.units.find(items[id], name);
-            if (!found) return nullptr;
-            if (is_function(items[*found]) && is_called(source.text, name)) callees[id].push_back(*found);
-            return &items[*found].symbol;
-        }).refusal;
+        refusals[id] = parser
+                           .parse(source,
+                                  [&](std::string_view name) -> const Symbol* {
+                                      const auto found = index.units.find(items[id], name);
+                                      if (!found) return nullptr;
+                                      if (is_function(items[*found]) && is_called(source.text, name))
+                                          callees[id].push_back(*found);
+                                      return &items[*found].symbol;
+                                  })
+                           .refusal;
     }
 
     std::vector<std::string> warnings;

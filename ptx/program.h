@@ -16,6 +16,7 @@ struct Unit {
     std::string name;  ///< for messages
     /// Called at most once, when the text is first needed.
     std::function<std::string()> load_text;
+    bool overrides = false;  ///< its definitions take the place of those in earlier units
 };
 
 struct Parameter {
@@ -24,6 +25,7 @@ struct Parameter {
 
 struct KernelInfo {
     std::string name;
+    uint64_t function_id = 0;  ///< the value of a pointer to it
     std::vector<Parameter> parameters;
     uint32_t parameter_bytes = 0;
     uint32_t static_shared_bytes = 0;  ///< as the program declares it, with the functions that the kernel reaches

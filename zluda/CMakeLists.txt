@@ -12,9 +12,17 @@ add_dependencies(zluda_api zluda_api_files)
 target_include_directories(zluda_api INTERFACE "${PROJECT_BINARY_DIR}")
 target_link_libraries(zluda_api INTERFACE ext::cuda_headers)
 
+set(device_runtime "${CMAKE_CURRENT_BINARY_DIR}/device_runtime.ptx")
+add_custom_command(OUTPUT "${device_runtime}"
+    COMMAND "${LLVM_TOOLS_DIR}/clang++" --target=nvptx64-nvidia-cuda -march=sm_70 -std=c++20 -O2 -S -Wall -Wextra -Werror
+        -ffreestanding -fno-exceptions "-I${PROJECT_SOURCE_DIR}" device_runtime/device_runtime.cpp -o "${device_runtime}"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" DEPENDS device_runtime/device_runtime.cpp device_runtime/abi.h)
+set_source_files_properties(device_runtime/embed.S PROPERTIES
+    OBJECT_DEPENDS "${device_runtime}" COMPILE_DEFINITIONS "DEVICE_RUNTIME_PTX=\"${device_runtime}\"")
+
 # What the driver and the command share.
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
-add_library(zluda_common STATIC ${common_sources})
+add_library(zluda_common STATIC ${common_sources} device_runtime/embed.S)
 target_link_libraries(zluda_common PUBLIC zluda_support zluda_backend zluda_ptx zluda_cpu_runtime)
 foreach(name hip ze)
     if(TARGET zluda_${name}_runtime)
@@ -44,10 +52,15 @@ add_dependencies(zluda_driver zluda-compiler)
 zluda_replacement(zluda_nvml nvidia-ml 1 "nvml*" nvml/nvml.cpp)
 target_link_libraries(zluda_nvml PRIVATE zluda_common)
 
+add_library(zluda-hooks MODULE loader_hooks/hooks.cpp)
+target_compile_options(zluda-hooks PRIVATE -fno-exceptions)
+target_link_options(zluda-hooks PRIVATE -nostdlib++ -static-libgcc "LINKER:--as-needed,-z,defs")
+set_target_properties(zluda-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(zluda ${cli_sources})
 target_link_libraries(zluda PRIVATE zluda_common)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_compile_definitions(zluda PRIVATE ZLUDA_VERSION="${PROJECT_VERSION}")
 set_target_properties(zluda PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_BIN_DIR}")
-add_dependencies(zluda zluda_driver zluda_nvml)
+add_dependencies(zluda zluda_driver zluda_nvml zluda-hooks)

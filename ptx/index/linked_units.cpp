@@ -70,7 +70,7 @@ void LinkedUnits::link() {
         if (!items_[definition].symbol.defined || item.linkage == Linkage::internal) continue;
         ItemId& known = exported.try_emplace(item.symbol.name, definition).first->second;
         if (known == definition || item.linkage == Linkage::weak) continue;
-        if (items_[known].linkage != Linkage::weak) {
+        if (items_[known].linkage != Linkage::weak && !units_[item.unit].unit.overrides) {
             fail_at(item, format("is also defined in {}", units_[items_[known].unit].unit.name));
         }
         known = definition;

@@ -155,14 +155,21 @@ TEST_CASE("a link's result can be saved, and damage to it is found") {
     zluda::os::write_file(path, module_text(".visible .func (.param .u32 r) answer() { st.param.u32 [r], 42; ret; }"));
     const bool old = GENERATE(true, false);
     ErrorLog log;
-    CUlinkState link = nullptr;
+    CUlinkState link = nullptr, other = nullptr;
     void* image = nullptr;
     size_t bytes = 0;
     OK((old ? cuLinkCreate : cuLinkCreate_v2)(2, log.options, log.values, &link));
     OK((old ? cuLinkAddData : cuLinkAddData_v2)(link, CU_JIT_INPUT_PTX, caller.data(), caller.size() + 1, "caller", 0,
                                                 nullptr, nullptr));
-    CHECK(cuLinkComplete(link, &image, &bytes) != CUDA_SUCCESS);
-    CHECK_THAT(log.text, Contains("answer"));
+    OK(cuLinkComplete(link, &image, &bytes));
+    FAILS(CUDA_ERROR_NOT_SUPPORTED,
+          launch(kernel_in({static_cast<char*>(image), bytes}), 1, nullptr, {&session.cells}));
+    std::string junk = module_text(".entry junk() { what; }");
+    OK(cuLinkCreate_v2(2, log.options, log.values, &other));
+    OK(cuLinkAddData_v2(other, CU_JIT_INPUT_PTX, junk.data(), junk.size(), "junk.ptx", 0, nullptr, nullptr));
+    FAILS(CUDA_ERROR_INVALID_PTX, cuLinkComplete(other, &image, &bytes));
+    CHECK_THAT(log.text, Contains("junk.ptx:4:"));
+    OK(cuLinkDestroy(other));
     OK((old ? cuLinkAddFile : cuLinkAddFile_v2)(link, CU_JIT_INPUT_PTX, path.c_str(), 0, nullptr, nullptr));
     OK(cuLinkComplete(link, &image, &bytes));
     std::string saved(static_cast<char*>(image), bytes);

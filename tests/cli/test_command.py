@@ -102,6 +102,8 @@ class Compile(Case):
     def test_each_form_of_output(self):
         self.zluda("compile", "--target", "cpu", "in.ptx", "-o", "out")
         self.assertTrue((self.folder / "out").read_bytes().startswith(b"\x7fELF"))
+        self.zluda("compile", "--block", "16,4", "--remarks", "in.ptx", "-o", "special")
+        self.assertNotEqual((self.folder / "out").read_bytes(), (self.folder / "special").read_bytes())
         self.assertRegex(
             self.zluda("compile", "--emit", "llvm", "in.ptx", "-o", "-").stdout, r"(?s)define .*first.*second"
         )
@@ -122,6 +124,7 @@ class Compile(Case):
             (["."], "Is a directory"),
             (["in.ptx", "--target", "vax"], "no target is named 'vax'"),
             (["in.ptx", "--kernel", "third"], "no kernel third"),
+            (["in.ptx", "--block", "64,64"], "at most 1024 threads"),
         ):
             self.assertRegex(self.zluda("compile", *arguments, "-o", "out", status=1).stderr, cause)
         self.assertEqual((self.folder / "out").read_text(), "old")

@@ -1,6 +1,7 @@
 // The subcommands of `zluda`. Each returns its exit status, and throws Error for the user.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ int info();
 struct CompileOptions {
     std::string input, output, target, emit;
     std::vector<std::string> kernels;
+    std::vector<uint32_t> block;
+    bool remarks = false;
 };
 int compile(const CompileOptions& options);
 

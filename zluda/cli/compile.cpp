@@ -15,6 +15,17 @@ backend::TargetName target_named(const std::string& name, const Settings& settin
     fail(Status::invalid_value, "no target is named '{}'; there are cpu, gfxNNN (such as gfx1100) and spirv", name);
 }
 
+backend::Variant variant_for(const CompileOptions& options, const Settings& settings) {
+    std::vector<uint32_t> sizes = options.block;
+    sizes.resize(3, 1);
+    const backend::Extent block{sizes[0], sizes[1], sizes[2]};
+    if (block.count() > ptx::max_block_threads || block.z > 64) {
+        fail(Status::invalid_value, "a block has at most 1024 threads, and a depth of at most 64");
+    }
+    if (options.target != "cpu") fail(Status::invalid_value, "--block is for the cpu target");
+    return cpu::discover(settings.cpu).devices.at(0)->variant_for({{}, block}, 0, true);
+}
+
 std::vector<std::string> chosen_sources(const ptx::Program& program, const CompileOptions& options) {
     std::vector<std::string> sources;
     for (size_t i = 0; i < program.kernels().size(); ++i) {
@@ -33,10 +44,11 @@ std::vector<std::string> chosen_sources(const ptx::Program& program, const Compi
 int compile(const CompileOptions& options) {
     Settings settings = Settings::from_environment();
     settings.cache_folder.clear();
+    settings.log_remarks |= options.remarks;
     backend::CompileRequest request{target_named(options.target, settings)};
     if (options.emit != "code")
         request.output = options.emit == "llvm" ? backend::Output::llvm_ir : backend::Output::assembly;
-    if (options.target == "cpu") request.variant = cpu::discover(settings.cpu).devices.at(0)->variant_for({}, 0, false);
+    if (!options.block.empty()) request.variant = variant_for(options, settings);
     if (std::error_code absent; std::filesystem::equivalent(options.input, options.output, absent)) {
         fail(Status::invalid_value, "the output would overwrite the input, {}", options.input);
     }

@@ -57,6 +57,14 @@ int dispatch(int count, char** arguments) {
     compile.add_option("--kernel", options.kernels, "Only this kernel; may be repeated")
         ->type_name("NAME")
         ->allow_extra_args(false);
+    compile
+        .add_option("--block", options.block, "Specialise on this block shape, as the driver does for a busy kernel")
+        ->type_name("X,Y,Z")
+        ->delimiter(',')
+        ->expected(1, 3)
+        ->allow_extra_args(false)
+        ->check(CLI::Range(1, 1024).description(""));
+    compile.add_flag("--remarks", options.remarks, "Say why code may be slow");
     compile.callback([&] { status = cli::compile(options); });
 
     bool clear = false;

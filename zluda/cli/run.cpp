@@ -31,6 +31,9 @@ void prefer_our_libraries() {
         fail(Status::invalid_value, "the loader cannot search {}, because its name holds ':', ';' or '$'", folder);
     }
     prepend("LD_LIBRARY_PATH", folder, ':');
+    prepend("LD_AUDIT", folder + "/libzluda-hooks.so", ':');
+    // With it, even an nvcc that is asked only for machine code keeps the PTX.
+    prepend("NVCC_APPEND_FLAGS", "-lineinfo", ' ');
 }
 
 int run(const std::vector<std::string>& command) {

@@ -8,6 +8,8 @@
 #include "zluda/common/installation.h"
 #include "zluda/common/progress.h"
 
+extern "C" const char zluda_device_runtime_ptx[];
+
 namespace zluda {
 namespace {
 
@@ -54,9 +56,20 @@ backend::Code Compiler::compile(const backend::CompileRequest& request, const st
                          request.variant, time / std::chrono::milliseconds(1)));
     }
     if (settings_.log_remarks) {
-        for (const std::string& remark : code.remarks) tell_user(format("{}: {}", subject, remark));
+        for (const std::string& remark : code.remarks) tell_user(remark);
     }
     return code;
+}
+
+std::unique_ptr<backend::Kernel> Compiler::load(backend::Device& device, backend::Code code, backend::Variant variant) {
+    const std::string& vendor = device.info().native_code_key;
+    if (vendor.empty()) return device.load(code, variant);
+    const Digest key = digest_of(format("native {} {} {}", vendor, variant, digest_of(code.bytes).hex()));
+    code.native = cache_.find(key).value_or("");
+    const Progress progress("finishing kernel " + code.kernels.at(0).facts.name);
+    auto kernel = device.load(code, variant);
+    if (const std::string native = kernel->native_code(); !native.empty()) cache_.store(key, native);
+    return kernel;
 }
 
 backend::Code Compiler::ask_worker(const std::string& request, const std::string& subject) {
@@ -127,6 +140,8 @@ std::vector<ptx::Unit> lazy_units(const std::vector<ptx::StoredUnit>& stored, co
     for (const ptx::StoredUnit& unit : stored) {
         units.push_back({unit.name.empty() ? fallback_name : unit.name, [unit] { return ptx::text_of(unit); }});
     }
+    // A program that uses NVIDIA's device runtime has it as a unit of its own.
+    if (stored.size() > 1) units.push_back({"<device runtime>", [] { return zluda_device_runtime_ptx; }, true});
     return units;
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/compile.h"
+#include "backend/device.h"
 #include "ptx/container.h"
 #include "ptx/program.h"
 #include "support/os/worker.h"
@@ -23,6 +23,9 @@ public:
 
     /// `subject` names the job in messages.
     backend::Code compile(const backend::CompileRequest& request, const std::string& subject);
+
+    /// Also caches what a vendor's driver makes of the code.
+    std::unique_ptr<backend::Kernel> load(backend::Device& device, backend::Code code, backend::Variant variant);
 
     /// The bytes of `units` must outlive the result.
     std::unique_ptr<ptx::Program> index(const std::vector<ptx::StoredUnit>& units, const std::string& subject);

@@ -14,6 +14,9 @@ constexpr uint64_t least_launch_weight = 1024;
 /// A program that tries many block shapes gets the general variant for the later ones.
 constexpr size_t max_specialised_shapes = 8;
 
+/// For a question about a kernel that has not been launched: its variant then suits most first launches too.
+constexpr uint32_t likely_block_threads = 256;
+
 /// Programs divide by the count of registers, which not every target has.
 constexpr int nominal_registers = 32;
 
@@ -89,13 +92,14 @@ std::shared_ptr<const LoadedKernel> Function::load_variant(backend::Variant vari
         compiling.lock();
     }
     if (const auto found = variants_.find(variant); found != variants_.end()) return found->second;
-    backend::Code code;
+    const auto loaded = std::make_shared<LoadedKernel>();
     {
         const Unlocked unlocked;
-        code = compiler().compile({device.info().target, variant, backend::Output::code, {program.source_of(index)}},
-                                  "kernel " + info.name);
+        backend::Code code = compiler().compile(
+            {device.info().target, variant, backend::Output::code, {program.source_of(index)}}, "kernel " + info.name);
+        loaded->compiled = code.kernels.at(0);
+        loaded->kernel = compiler().load(*device.backend, std::move(code), variant);
     }
-    const auto loaded = std::make_shared<LoadedKernel>(device.backend->load(code, variant), code.kernels.at(0));
 
     const auto owner = module();
     if (const std::vector<std::string>& used = loaded->compiled.facts.variables; !used.empty()) {
@@ -142,7 +146,9 @@ uint32_t Function::blocks_per_multiprocessor(const backend::LaunchShape& shape) 
 }
 
 int Function::attribute(CUfunction_attribute which) {
-    const auto any_variant = [this] { return variants_.empty() ? load() : variants_.begin()->second; };
+    const auto any_variant = [this] {
+        return variants_.empty() ? load({{}, {likely_block_threads}}) : variants_.begin()->second;
+    };
     switch (which) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return std::min(info.max_threads, ptx::max_block_threads);
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return info.static_shared_bytes;
@@ -214,6 +220,6 @@ void api::cuFuncIsLoaded(CUfunctionLoadingState* state, CUfunction function) {
         find_function(function)->is_loaded() ? CU_FUNCTION_LOADING_STATE_LOADED : CU_FUNCTION_LOADING_STATE_UNLOADED;
 }
 
-void api::cuFuncLoad(CUfunction function) { find_function(function)->load(); }
+void api::cuFuncLoad(CUfunction function) { find_function(function)->load({{}, {likely_block_threads}}); }
 
 }  // namespace zluda::driver

@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "zluda/driver/code/module.h"
+#include "zluda/driver/code/nested_launches.h"
 #include "zluda/driver/core/event.h"
 
 namespace zluda::driver {
@@ -18,6 +18,12 @@ std::span<const std::byte> packed_arguments(void** extra) {
         }
     }
     return required(static_cast<const std::byte*>(buffer), bytes ? *bytes : 0);
+}
+
+backend::LaunchShape shape_in(const Context& context, const KernelCommand& command) {
+    backend::LaunchShape shape = command.shape;
+    shape.stack_bytes = context.limits[CU_LIMIT_STACK_SIZE];
+    return shape;
 }
 
 void submit(KernelCommand command, Stream& stream) {
@@ -76,22 +82,29 @@ void require_room_to_cooperate(const KernelCommand& command, const Context& cont
             "the device cannot run so many blocks at once");
 }
 
+std::shared_ptr<const LoadedKernel> load_grid(const KernelCommand& command, const Context& context) {
+    return command.function->load_for_launch(shape_in(context, command));
+}
+
 void run(const KernelCommand& command, Stream& stream) {
+    const auto loaded = load_grid(command, stream.context->root());
+    if (may_launch(loaded->compiled.facts)) return launch_with_descendants(command, stream);
+    launch_grid(command, *loaded, stream);
+}
+
+void launch_grid(const KernelCommand& command, const LoadedKernel& loaded, Stream& stream) {
     Function& function = *command.function;
     Context& context = stream.context->root();
-    backend::LaunchShape shape = command.shape;
-    shape.stack_bytes = context.limits[CU_LIMIT_STACK_SIZE];
-    const auto loaded = function.load_for_launch(shape);
-    const ptx::KernelFacts& facts = loaded->compiled.facts;
+    const ptx::KernelFacts& facts = loaded.compiled.facts;
     backend::Queue& queue = stream.begin_work();
     for (const auto& [index, update] : std::exchange(function.module()->stale_references, {})) update(stream);
 
-    backend::Launch launch{loaded->kernel.get(), shape, {}, command.parameters};
+    backend::Launch launch{loaded.kernel.get(), shape_in(context, command), {}, command.parameters};
     ptx::HiddenArguments& hidden = launch.hidden;
     hidden.grid_id = ++context.launches;
     hidden.dynamic_shared_bytes = command.shape.dynamic_shared_bytes;
     hidden.multiprocessors = context.device.info().multiprocessors;
-    if (loaded->variables) hidden.variables = loaded->variables->address;
+    if (loaded.variables) hidden.variables = loaded.variables->address;
     if (facts.uses_messages) {
         MessageBuffer& messages = stream.messages();
         messages.note_launch(hidden.grid_id, function.name);

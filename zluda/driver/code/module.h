@@ -6,6 +6,7 @@
 
 namespace zluda::driver {
 
+class LaunchQueue;
 class Module;
 
 /// What a program may set for a kernel.
@@ -37,7 +38,7 @@ public:
     /// The variant for this launch, which counts towards specialising on its block shape.
     std::shared_ptr<const LoadedKernel> load_for_launch(const backend::LaunchShape& shape);
     /// A variant that suits any launch of this kind.
-    std::shared_ptr<const LoadedKernel> load(const backend::LaunchShape& shape = {});
+    std::shared_ptr<const LoadedKernel> load(const backend::LaunchShape& shape);
     int attribute(CUfunction_attribute which);
 
     bool is_loaded() const { return !variants_.empty(); }
@@ -91,6 +92,7 @@ public:
 
     const std::shared_ptr<Image> image;
     CUlibrary library = nullptr;
+    std::shared_ptr<LaunchQueue> launch_queue;
     /// Texture and surface references, by their variables' indices.
     std::map<size_t, std::shared_ptr<Object>> references;
     /// Those that the program has changed since the last launch. Calling one brings its variable up to date.

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "zluda/driver/code/module.h"
+#include "zluda/driver/code/nested_launches.h"
 #include "zluda/driver/core/event.h"
 #include "zluda/driver/graph/capture.h"
 #include "zluda/driver/graph/memory.h"
@@ -202,7 +202,7 @@ void Executable::load_kernels(CUgraphNode* failed) const {
         *failed = reinterpret_cast<CUgraphNode>(node->original_id);
         const KernelCommand command = *kernel;
         if (command.shape.cooperative) require_room_to_cooperate(command, *command.function->context);
-        if (!command.function->is_loaded()) command.function->load_for_launch(command.shape);
+        if (!command.function->is_loaded()) load_grid(command, *command.function->context);
     }
     *failed = nullptr;
 }
