@@ -1,6 +1,7 @@
 #include "support/os/worker.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -12,6 +13,8 @@
 #include <cerrno>
 #include <csignal>
 #include <vector>
+
+#include "support/os/process.h"
 
 namespace zluda::os {
 namespace {
@@ -112,6 +115,13 @@ bool Worker::receive(std::span<char> bytes) {
         if (count > 0) bytes = bytes.subspan(count);
     }
     return true;
+}
+
+void exit_when_abandoned() {
+    start_quiet_thread([] {
+        pollfd output{STDOUT_FILENO};
+        if (poll(&output, 1, -1) > 0) _exit(0);
+    }).detach();
 }
 
 std::string Worker::complaints() const {

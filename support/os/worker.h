@@ -27,4 +27,7 @@ private:
     Descriptor errors_;
 };
 
+/// For the worker's side: ends the process, even in the middle of a job, once nobody can read its output.
+void exit_when_abandoned();
+
 }  // namespace zluda::os

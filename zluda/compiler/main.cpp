@@ -8,6 +8,7 @@
 #include "backend/target.h"
 #include "cpu_backend/codegen/generate.h"
 #include "hip_backend/codegen/generate.h"
+#include "support/os/worker.h"
 
 namespace zluda {
 namespace {
@@ -71,6 +72,7 @@ int main(int argument_count, char**) {
         std::fputs("zluda-compiler is started by the driver. To translate a file, use `zluda compile`.\n", stderr);
         return 2;
     }
+    zluda::os::exit_when_abandoned();
     llvm::install_fatal_error_handler(zluda::report_and_exit);
     for (uint64_t size = 0; std::fread(&size, sizeof size, 1, stdin) == 1;) {
         if (size > zluda::max_request_bytes) return EXIT_FAILURE;
