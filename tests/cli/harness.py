@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -26,3 +27,16 @@ class Case(unittest.TestCase):
         )
         self.assertEqual(result.returncode, status, result.stdout + result.stderr)
         return result
+
+    def copy_installation(self):
+        """A copy without the helper programs. Returns its command."""
+        for part in ("bin", "lib"):
+            shutil.copytree(BUILD / part, self.folder / "other place" / part, symlinks=True)
+        return self.folder / "other place/bin/zluda"
+
+    def write_helper(self, name, script):
+        path = self.folder / "other place/libexec/zluda" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        return path

@@ -48,17 +48,11 @@ class Run(Case):
         self.assertEqual(result.stdout, f"scalar {LIBRARIES.resolve()}:/mine\n")
 
     def test_an_installation_can_be_moved_and_linked_to(self):
-        moved = self.folder / "other place"
-        for part in ("bin", "lib"):
-            shutil.copytree(BUILD / part, moved / part, symlinks=True)
-        (self.folder / "link").symlink_to(moved / "bin/zluda")
+        (self.folder / "link").symlink_to(self.copy_installation())
         run = ("run", PROGRAMS / "speaking")
         self.assertIn("installation is incomplete", self.zluda(*run, command=self.folder / "link", status=1).stderr)
 
-        compiler = moved / "libexec/zluda/zluda-compiler"
-        compiler.parent.mkdir(parents=True)
-        compiler.write_text("#!/bin/sh\necho out of ideas >&2\nexit 1\n")
-        compiler.chmod(0o755)
+        compiler = self.write_helper("zluda-compiler", "echo out of ideas >&2; exit 1")
         complaint = self.zluda(*run, command=self.folder / "link", status=1).stderr
         self.assertRegex(complaint, "the compiler ended while it worked on kernel .*speak.*: out of ideas")
 
@@ -143,12 +137,21 @@ class Cache(Case):
 
 
 class Selftest(Case):
-    def test_a_report_is_written(self):
-        self.assertIn("passed", self.zluda("selftest", "-o", "report.txt").stdout)
-        self.assertRegex(
-            (self.folder / "report.txt").read_text(), r"(?s)device 0: .*All tests passed.*self-test passed"
-        )
+    def test_the_report_holds_the_device_and_the_suites_verdict(self):
+        command = self.copy_installation()
+        for status, verdict in ((0, "passed"), (3, "FAILED, with exit status 3")):
+            self.write_helper("zluda-conformance", f'echo "ran $1 on $ZLUDA_CPU_PATH"; exit {status}')
+            arguments = ("selftest", "--cpu-path", "scalar", "-o", "report.txt")
+            self.assertIn(verdict, self.zluda(*arguments, command=command, status=min(status, 1)).stdout)
+            report = (self.folder / "report.txt").read_text()
+            self.assertRegex(report, rf"(?s)device 0: .*ran \[quick\] on scalar.*self-test {verdict}")
         self.assertIn("cannot write", self.zluda("selftest", "-o", "no/report.txt", status=1).stderr)
+
+    def test_the_suite_is_installed(self):
+        suite = BUILD / "libexec/zluda/zluda-conformance"
+        self.assertRegex(
+            subprocess.run([suite, "--list-tags"], capture_output=True, text=True).stdout, r"\d+ +\[quick\]"
+        )
 
 
 class Library(Case):
