@@ -214,8 +214,8 @@ std::string decompress(const StoredUnit& unit) {
     if (unit.text_bytes >= max_text_bytes) fail(Status::invalid_image, "the PTX is larger than the limit of 2 GiB");
     constexpr uint64_t best_lz4_ratio = 256;
     const bool lz4 = unit.encoding == StoredUnit::Encoding::lz4;
-    const uint64_t most = lz4 ? unit.bytes.size() * best_lz4_ratio
-                              : ZSTD_getFrameContentSize(unit.bytes.data(), unit.bytes.size());
+    const uint64_t most =
+        lz4 ? unit.bytes.size() * best_lz4_ratio : ZSTD_getFrameContentSize(unit.bytes.data(), unit.bytes.size());
     if (most == ZSTD_CONTENTSIZE_ERROR || unit.text_bytes > most) {
         fail(Status::invalid_image, "the fat binary's compressed PTX is damaged");
     }

@@ -50,7 +50,8 @@ std::string convert(std::string_view text, const Conversion& conversion, Argumen
         return taken;
     };
     int32_t stars[2] = {};
-    for (unsigned index = 0; index < conversion.stars; ++index) stars[index % 2] = static_cast<int32_t>(arguments.number());
+    for (unsigned index = 0; index < conversion.stars; ++index)
+        stars[index % 2] = static_cast<int32_t>(arguments.number());
     const int32_t* next_star = stars;
     const auto take_number = [&] {
         if (!take_all("*").empty()) return std::clamp<int64_t>(*next_star++, -widest, widest);
@@ -102,7 +103,8 @@ Messages decode_messages(const MessageHeader& header, std::span<const std::byte>
         if (record.bytes < sizeof record || record.bytes > rest.size()) break;
         Arguments arguments(rest.substr(sizeof record, record.bytes - sizeof record));
         if (record.kind == MessageRecord::assertion) {
-            print_record("%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", arguments, messages.diagnostics);
+            print_record("%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", arguments,
+                         messages.diagnostics);
         } else {
             print_record(arguments.string(), arguments, messages.output);
         }

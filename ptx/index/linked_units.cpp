@@ -51,7 +51,8 @@ void LinkedUnits::declare(ItemId id) {
     ItemId& known = units_[item.unit].names.try_emplace(symbol.name, id).first->second;
     if (known == id) return;
     const Item& earlier = items_[known];
-    if (earlier.symbol.kind != symbol.kind) fail_at(item, format("was declared as something else on line {}", earlier.line));
+    if (earlier.symbol.kind != symbol.kind)
+        fail_at(item, format("was declared as something else on line {}", earlier.line));
     if (earlier.symbol.defined && symbol.defined) fail_at(item, format("was already defined on line {}", earlier.line));
     if (symbol.defined || !item.alias_of.empty()) known = id;
 }
@@ -69,7 +70,9 @@ void LinkedUnits::link() {
         }
         if (!items_[definition].symbol.defined || item.linkage == Linkage::internal) continue;
         ItemId& known = exported.try_emplace(item.symbol.name, definition).first->second;
-        if (known == definition || item.linkage == Linkage::weak) continue;
+        // Of several .common variables, the largest stands.
+        const bool is_larger = items_[known].linkage == Linkage::weak && item.symbol.bytes > items_[known].symbol.bytes;
+        if (known == definition || (item.linkage == Linkage::weak && !is_larger)) continue;
         if (items_[known].linkage != Linkage::weak && !units_[item.unit].unit.overrides) {
             fail_at(item, format("is also defined in {}", units_[items_[known].unit].unit.name));
         }

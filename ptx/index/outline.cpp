@@ -62,7 +62,8 @@ private:
                 const std::string_view number = word.substr(word.find('_') + 1);
                 if (std::from_chars(number.data(), number.data() + number.size(), target_).ec == std::errc()) continue;
             }
-            if (word != "debug" && word != "texmode_unified" && word != "texmode_independent") {
+            if (word != "debug" && word != "map_f64_to_f32" && word != "texmode_unified" &&
+                word != "texmode_independent") {
                 lexer_.fail_at(token, "unknown target '{}'", word);
             }
         } while (lexer_.accept(','));
@@ -133,7 +134,8 @@ private:
             counted = start;
             lexer.skip_to(start, line - lexer.peek().line);
             if (!lexer.at(".shared")) {
-                if (lexer.at(".global") || lexer.at(".const")) read_variables(lexer, Linkage::internal, function.symbol.name);
+                if (lexer.at(".global") || lexer.at(".const"))
+                    read_variables(lexer, Linkage::internal, function.symbol.name);
                 continue;
             }
             const Declaration specifiers = parse_specifiers(lexer);
@@ -173,7 +175,8 @@ private:
         constexpr uint32_t longest_range = 1 << 16;
         if (!variable.range) return items_.push_back(std::move(item));
         if (*variable.range > longest_range || item.has_initializer) {
-            lexer_.fail_at(variable.name, "a range of variables has at most {} names and no initializer", longest_range);
+            lexer_.fail_at(variable.name, "a range of variables has at most {} names and no initializer",
+                           longest_range);
         }
         for (uint32_t index = 0; index < *variable.range; ++index) {
             items_.emplace_back(item).symbol.name += std::to_string(index);

@@ -34,7 +34,9 @@ HELPER Angle reduce(float x) {
     return {pick(abs(rest) > 1.6F, 0.0F, rest), bit_cast<u32>(marked) << 31};
 }
 
-HELPER float with_sign(float value, u32 sign) { return bit_cast<float>(bit_cast<u32>(pick(abs(value) > 1, __builtin_copysignf(1, value), value)) ^ sign); }
+HELPER float with_sign(float value, u32 sign) {
+    return bit_cast<float>(bit_cast<u32>(pick(abs(value) > 1, __builtin_copysignf(1, value), value)) ^ sign);
+}
 
 }  // namespace
 
@@ -42,6 +44,8 @@ float zluda_flush_f32(float x) {
     const u32 bits = bit_cast<u32>(x);
     return bit_cast<float>(bits & pick(abs(x) < 0x1p-126F, 0x8000'0000U, ~0U));
 }
+
+float zluda_saturate_f32(float x) { return clamp(x, 0.0F, 1.0F); }
 
 float zluda_approximate_reciprocal_f32(float x) { return 1 / x; }
 float zluda_approximate_sqrt_f32(float x) { return __builtin_sqrtf(x); }
@@ -65,7 +69,9 @@ float zluda_approximate_sin_f32(float x) {
 float zluda_approximate_cos_f32(float x) {
     const Angle angle = reduce(x);
     const float square = angle.rest * angle.rest;
-    return with_sign(polynomial(square, 1, -0.5F, 1 / 24.0F, -1 / 720.0F, 1 / 40320.0F, -1 / 3628800.0F, 1 / 479001600.0F), angle.sign);
+    return with_sign(
+        polynomial(square, 1, -0.5F, 1 / 24.0F, -1 / 720.0F, 1 / 40320.0F, -1 / 3628800.0F, 1 / 479001600.0F),
+        angle.sign);
 }
 
 float zluda_approximate_ex2_f32(float x) {
@@ -73,7 +79,8 @@ float zluda_approximate_ex2_f32(float x) {
     const float marked = limited + rounder;
     const float fraction = limited - (marked - rounder);
     const s32 whole = static_cast<s32>(bit_cast<u32>(marked) - bit_cast<u32>(rounder));
-    const float power = polynomial(fraction, 1, 0.693147203F, 0.240226479F, 5.55033247e-2F, 9.61843736e-3F, 1.33988744e-3F, 1.53533619e-4F);
+    const float power = polynomial(fraction, 1, 0.693147203F, 0.240226479F, 5.55033247e-2F, 9.61843736e-3F,
+                                   1.33988744e-3F, 1.53533619e-4F);
     // In two steps, which reach both the subnormal numbers and infinity.
     return power * power_of_two(whole >> 1) * power_of_two(whole - (whole >> 1));
 }
@@ -93,7 +100,8 @@ float zluda_approximate_lg2_f32(float x) {
 
 float zluda_approximate_tanh_f32(float x) {
     const float near_zero = x * polynomial(x * x, 1, -1 / 3.0F, 2 / 15.0F, -17 / 315.0F, 62 / 2835.0F);
-    const float elsewhere = 1 - 2 * zluda_approximate_reciprocal_f32(zluda_approximate_ex2_f32(abs(x) * (2 * log2_e)) + 1);
+    const float elsewhere =
+        1 - 2 * zluda_approximate_reciprocal_f32(zluda_approximate_ex2_f32(abs(x) * (2 * log2_e)) + 1);
     return pick(abs(x) < 0.25F, near_zero, __builtin_copysignf(elsewhere, x));
 }
 

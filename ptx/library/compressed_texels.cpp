@@ -13,7 +13,8 @@ HELPER float decode_colour(u64 block, u32 texel, u32 channel, bool may_be_transp
     const u32 shift = pick(channel == 0, 11, pick(channel == 1, 5, 0)), largest = pick(channel == 1, 63, 31);
     const float steps = pick(has_three_colours, 2.0F, 3.0F);
     const float weight = pick(choice < 2, static_cast<float>(choice), static_cast<float>(choice - 1) / steps);
-    return (static_cast<float>(first >> shift & largest) * (1 - weight) + static_cast<float>(second >> shift & largest) * weight) /
+    return (static_cast<float>(first >> shift & largest) * (1 - weight) +
+            static_cast<float>(second >> shift & largest) * weight) /
            static_cast<float>(largest);
 }
 
@@ -36,14 +37,16 @@ HELPER float decode_ramp(u64 block, u32 texel, bool is_signed) {
     GlobalLevel& layout = at_address<const ImageLevel>(level);
     if (format == unorm_10_10_10_2) {
         const u32 largest = pick(channel == 3, 3, 1023);
-        return static_cast<float>(at_address<const u32>(address_of_row(layout, y, z) + 4ULL * x) >> 10 * channel & largest) /
+        return static_cast<float>(at_address<const u32>(address_of_row(layout, y, z) + 4ULL * x) >> 10 * channel &
+                                  largest) /
                static_cast<float>(largest);
     }
     const bool is_half_size = format == bc1 || format == bc4_unsigned || format == bc4_signed;
     const u64 block = address_of_row(layout, y / 4, z) + x / 4 * pick(is_half_size, 8ULL, 16ULL);
     const u32 texel = y % 4 * 4 + x % 4;
     const u64 first = at_address<const u64>(block), last = at_address<const u64>(block + pick(is_half_size, 0, 8));
-    if (format >= bc4_unsigned) return decode_ramp(pick(channel == 0, first, last), texel, format == bc4_signed || format == bc5_signed);
+    if (format >= bc4_unsigned)
+        return decode_ramp(pick(channel == 0, first, last), texel, format == bc4_signed || format == bc5_signed);
     if (format == bc1 || channel < 3) return decode_colour(last, texel, channel, format == bc1);
     return format == bc2 ? static_cast<float>(first >> 4 * texel & 15) / 15 : decode_ramp(first, texel, false);
 }

@@ -20,9 +20,12 @@ public:
     }
 
     HELPER u64 units() const { return words_ * 32; }
-    HELPER u64 address_of(u64 unit) const { return ((start_ + 8 + 4 * words_ + unit_bytes - 1) & -unit_bytes) + unit * unit_bytes; }
+    HELPER u64 address_of(u64 unit) const {
+        return ((start_ + 8 + 4 * words_ + unit_bytes - 1) & -unit_bytes) + unit * unit_bytes;
+    }
     HELPER u64 advance_cursor(u64 by) const {
-        return __scoped_atomic_fetch_add(reinterpret_cast<u64*>(start_), by, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE) % units();
+        return __scoped_atomic_fetch_add(reinterpret_cast<u64*>(start_), by, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE) %
+               units();
     }
 
     /// Returns 0 on success, else the unit after one that is taken.
@@ -30,8 +33,9 @@ public:
         for (u64 at = first; at < end; at = (at | 31) + 1) {
             const u32 mask = mask_of(at, end);
             u32 seen = __scoped_atomic_load_n(word_of(at), __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
-            while (!(seen & mask) && !__scoped_atomic_compare_exchange_n(word_of(at), &seen, seen | mask, false, __ATOMIC_ACQUIRE,
-                                                                         __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)) {
+            while (!(seen & mask) &&
+                   !__scoped_atomic_compare_exchange_n(word_of(at), &seen, seen | mask, false, __ATOMIC_ACQUIRE,
+                                                       __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)) {
             }
             if (seen & mask) {
                 release(first, at);

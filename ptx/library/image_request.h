@@ -30,8 +30,21 @@ struct SampleRequest {
 };
 
 enum class ImageQuery : unsigned {
-    width, height, depth, channel_data_type, channel_order, normalized_coords, array_size, num_mipmap_levels, num_samples,
-    force_unnormalized_coords, filter_mode, addr_mode_0, addr_mode_1, addr_mode_2, memory_layout,
+    width,
+    height,
+    depth,
+    channel_data_type,
+    channel_order,
+    normalized_coords,
+    array_size,
+    num_mipmap_levels,
+    num_samples,
+    force_unnormalized_coords,
+    filter_mode,
+    addr_mode_0,
+    addr_mode_1,
+    addr_mode_2,
+    memory_layout,
 };
 
 }  // namespace zluda::ptx

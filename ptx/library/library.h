@@ -18,6 +18,8 @@ extern "C" {
 
 /// A subnormal number becomes a zero of its sign.
 float zluda_flush_f32(float x);
+/// Into [0, 1], with NaN as 0.
+float zluda_saturate_f32(float x);
 f16 zluda_fma_f16(f16 a, f16 b, f16 c);
 
 // The .approx and .full forms, within the manual's bounds. They keep subnormal numbers; .ftz is applied around them.
@@ -74,12 +76,13 @@ u32 zluda_reduce_max_s32(u32 members, u32 value);
 // mma.m16n8k<K> on a whole warp, with the registers of each fragment in an array: sums[4] += a[2 or 4] * b[1 or 2].
 // Every other mma and wmma is made of these. `variant` is a constant: bits 0 and 1 say that A and B are signed or e5m2;
 // for b1 it is 1 for xor; for f64 it is a Rounding.
-#define ZLUDA_MMA_FUNCTIONS(X)                                                                        \
-    /* kind, K, sum, word, words of B */                                                              \
-    X(f16, 8, float, u32, 1) X(f16, 16, float, u32, 2) X(bf16, 8, float, u32, 1) X(bf16, 16, float, u32, 2)  \
-    X(tf32, 4, float, u32, 1) X(tf32, 8, float, u32, 2) X(fp8, 16, float, u32, 1) X(fp8, 32, float, u32, 2)  \
-    X(i8, 16, u32, u32, 1) X(i8, 32, u32, u32, 2) X(i4, 32, u32, u32, 1) X(i4, 64, u32, u32, 2)              \
-    X(b1, 128, u32, u32, 1) X(b1, 256, u32, u32, 2) X(f64, 4, double, u64, 1) X(f64, 8, double, u64, 2)
+#define ZLUDA_MMA_FUNCTIONS(X)                                                                               \
+    /* kind, K, sum, word, words of B */                                                                     \
+    X(f16, 8, float, u32, 1)                                                                                 \
+    X(f16, 16, float, u32, 2) X(bf16, 8, float, u32, 1) X(bf16, 16, float, u32, 2) X(tf32, 4, float, u32, 1) \
+        X(tf32, 8, float, u32, 2) X(fp8, 16, float, u32, 1) X(fp8, 32, float, u32, 2) X(i8, 16, u32, u32, 1) \
+            X(i8, 32, u32, u32, 2) X(i4, 32, u32, u32, 1) X(i4, 64, u32, u32, 2) X(b1, 128, u32, u32, 1)     \
+                X(b1, 256, u32, u32, 2) X(f64, 4, double, u64, 1) X(f64, 8, double, u64, 2)
 #define X(kind, k, Sum, Word, words) void zluda_mma_##kind##_k##k(Sum* sums, const Word* a, const Word* b, u32 variant);
 ZLUDA_MMA_FUNCTIONS(X)
 #undef X

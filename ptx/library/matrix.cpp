@@ -17,7 +17,8 @@ HELPER float dot_f16(u32 a, u32 b, float sum, u32 /*variant*/) {
 
 HELPER float dot_bf16(u32 a, u32 b, float sum, u32 /*variant*/) {
     constexpr u32 high = 0xffff'0000;
-    return fma(bit_cast<float>(a & high), bit_cast<float>(b & high), fma(bit_cast<float>(a << 16), bit_cast<float>(b << 16), sum));
+    return fma(bit_cast<float>(a & high), bit_cast<float>(b & high),
+               fma(bit_cast<float>(a << 16), bit_cast<float>(b << 16), sum));
 }
 
 HELPER float dot_tf32(u32 a, u32 b, float sum, u32 /*variant*/) {
@@ -28,7 +29,8 @@ HELPER float dot_tf32(u32 a, u32 b, float sum, u32 /*variant*/) {
 HELPER float dot_fp8(u32 a, u32 b, float sum, u32 variant) {
 #pragma unroll
     for (u32 first = 0; first < 32; first += 8) {
-        sum = fma(zluda_fp8_to_f32(a >> first & 0xff, variant & 1), zluda_fp8_to_f32(b >> first & 0xff, variant >> 1), sum);
+        sum = fma(zluda_fp8_to_f32(a >> first & 0xff, variant & 1), zluda_fp8_to_f32(b >> first & 0xff, variant >> 1),
+                  sum);
     }
     return sum;
 }
@@ -37,7 +39,8 @@ HELPER u32 dot_i8(u32 a, u32 b, u32 sum, u32 variant) { return zluda_dot4(a, b, 
 
 HELPER u32 dot_i4(u32 a, u32 b, u32 sum, u32 variant) {
 #pragma unroll
-    for (u32 first = 0; first < 32; first += 4) sum += field(a, first, 4, variant & 1) * field(b, first, 4, variant >> 1);
+    for (u32 first = 0; first < 32; first += 4)
+        sum += field(a, first, 4, variant & 1) * field(b, first, 4, variant >> 1);
     return sum;
 }
 
@@ -84,9 +87,9 @@ HELPER float quad_pair_element(u64 own, u32 line, u32 k, bool holds_lines) {
 
 }  // namespace
 
-#define X(kind, k, Sum, Word, words)                                                      \
+#define X(kind, k, Sum, Word, words)                                                     \
     void zluda_mma_##kind##_k##k(Sum* sums, const Word* a, const Word* b, u32 variant) { \
-        multiply<dot_##kind, words>(sums, a, b, variant);                                 \
+        multiply<dot_##kind, words>(sums, a, b, variant);                                \
     }
 ZLUDA_MMA_FUNCTIONS(X)
 #undef X
@@ -109,7 +112,8 @@ extern "C" void zluda_mma_quad_pairs(float* sums, const u32* a, const u32* b, u3
         }
 #pragma nounroll
         for (u32 k = 0; k < 4; ++k) {
-            sum = fma(quad_pair_element(own_a, row, k, !(variant & 1)), quad_pair_element(own_b, column, k, variant & 2), sum);
+            sum = fma(quad_pair_element(own_a, row, k, !(variant & 1)),
+                      quad_pair_element(own_b, column, k, variant & 2), sum);
         }
         results[index] = sum;
     }
@@ -123,9 +127,11 @@ extern "C" u32 zluda_spread_sparse(u32 kept, u32 metadata, u32 unit_bits, u32 ti
     const u32 word = 4 * tile + lane() % 4;
     const u32 source = fetch(kept, (lane() & ~3U) + word / 2);
     const bool by_halves = unit_bits == 16;
-    const u32 places = metadata >> 4 * pick(by_halves, word / 2, word), pair = pick(by_halves, source, source >> word % 2 * 16);
+    const u32 places = metadata >> 4 * pick(by_halves, word / 2, word),
+              pair = pick(by_halves, source, source >> word % 2 * 16);
     const u64 mask = (1U << unit_bits) - 1;
-    const u64 four = (pair & mask) << (places & 3) * unit_bits | (pair >> unit_bits & mask) << (places >> 2 & 3) * unit_bits;
+    const u64 four = (pair & mask) << (places & 3) * unit_bits | (pair >> unit_bits & mask)
+                                                                     << (places >> 2 & 3) * unit_bits;
     return four >> pick(by_halves, word % 2 * 32, 0U);
 }
 

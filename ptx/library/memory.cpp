@@ -24,7 +24,8 @@ extern "C" u64 zluda_mbarrier_update(u64* barrier, u32 arrivals, u32 drops, u32 
         const bool completes = (pending | bytes) == 0;
         const u64 after = pick(completes, expected, pending) | expected << count_bits | bytes << 2 * count_bits |
                           (pick(completes, ~before, before) & phase_bit);
-        if (__scoped_atomic_compare_exchange_n(barrier, &before, after, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED, __MEMORY_SCOPE_WRKGRP)) {
+        if (__scoped_atomic_compare_exchange_n(barrier, &before, after, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED,
+                                               __MEMORY_SCOPE_WRKGRP)) {
             return before;
         }
     }
@@ -40,7 +41,8 @@ extern "C" u32 zluda_mbarrier_test(u64* barrier, u32 parity) {
 }
 
 /// Few targets have atomics this wide, so they all take one lock. They are atomic only among themselves.
-extern "C" void zluda_swap_b128(volatile u64* target, u64* old, u32 compares, u64 expected_low, u64 expected_high, u64 low, u64 high) {
+extern "C" void zluda_swap_b128(volatile u64* target, u64* old, u32 compares, u64 expected_low, u64 expected_high,
+                                u64 low, u64 high) {
     u32* lock = &reinterpret_cast<MessageHeader*>(hidden_arguments()->messages)->padding;
     // The lock is given back within the round that took it, so lanes that run in step cannot wait for each other.
     for (volatile bool done = false; !done;) {

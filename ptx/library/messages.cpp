@@ -96,7 +96,8 @@ extern "C" [[gnu::noinline]] s32 zluda_printf(u64 format_address, u64 arguments)
             at += conversion.length;
             for (u32 index = 0; conversion.argument_bytes && index <= conversion.stars; ++index, ++count) {
                 const bool is_star = index < conversion.stars;
-                const u64 value = arguments ? next_argument(arguments, offset, pick(is_star, 4U, conversion.argument_bytes)) : 0;
+                const u64 value =
+                    arguments ? next_argument(arguments, offset, pick(is_star, 4U, conversion.argument_bytes)) : 0;
                 if (conversion.letter == 's' && !is_star) {
                     writer.put_string(reinterpret_cast<const char*>(value));
                 } else {
@@ -108,7 +109,8 @@ extern "C" [[gnu::noinline]] s32 zluda_printf(u64 format_address, u64 arguments)
     return count;
 }
 
-extern "C" [[noreturn, gnu::noinline]] void zluda_fail_assertion(u64 condition, u64 file, u32 line, u64 function, u64 /*character_bytes*/) {
+extern "C" [[noreturn, gnu::noinline]] void zluda_fail_assertion(u64 condition, u64 file, u32 line, u64 function,
+                                                                 u64 /*character_bytes*/) {
     add_record(MessageRecord::assertion, [&](Writer& writer) __attribute__((always_inline)) {
         writer.put_string(reinterpret_cast<const char*>(file));
         writer.put_number(line);

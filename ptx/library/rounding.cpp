@@ -4,7 +4,9 @@
 namespace zluda::ptx {
 namespace {
 
-HELPER bool rounds_away(Rounding rounding, bool is_negative) { return rounding == pick(is_negative, Rounding::down, Rounding::up); }
+HELPER bool rounds_away(Rounding rounding, bool is_negative) {
+    return rounding == pick(is_negative, Rounding::down, Rounding::up);
+}
 
 /// `near` is one of the two floats around the exact result, and `error` has the sign of exact - near. NaN means exact.
 template <typename Bits, typename Float, typename Error>
@@ -121,9 +123,19 @@ float zluda_rounded_fma_f32(float a, float b, float c, Rounding rounding) {
     return with_sign_of_zero(result, exact.sum == 0, product, c, rounding);
 }
 
+/// For a result within a factor of two of `c`, so that their difference is exact, and a `b` too large for underflow.
+extern "C" float zluda_rounded_fma_near_addend_f32(float a, float b, float c, Rounding rounding) {
+    const float near = fma(a, b, c);
+    return correct<u32>(near, fma(a, b, c - near), rounding);
+}
+
 // In f64 these are exact, or too far from any f32 to be mistaken for one.
-float zluda_rounded_mul_f32(float a, float b, Rounding rounding) { return zluda_round_to_f32(static_cast<double>(a) * b, rounding); }
-float zluda_rounded_div_f32(float a, float b, Rounding rounding) { return zluda_round_to_f32(static_cast<double>(a) / b, rounding); }
+float zluda_rounded_mul_f32(float a, float b, Rounding rounding) {
+    return zluda_round_to_f32(static_cast<double>(a) * b, rounding);
+}
+float zluda_rounded_div_f32(float a, float b, Rounding rounding) {
+    return zluda_round_to_f32(static_cast<double>(a) / b, rounding);
+}
 float zluda_rounded_sqrt_f32(float x, Rounding rounding) { return zluda_round_to_f32(__builtin_sqrt(x), rounding); }
 
 double zluda_rounded_add_f64(double a, double b, Rounding rounding) {
@@ -149,7 +161,8 @@ double zluda_rounded_fma_f64(double a, double b, double c, Rounding rounding) {
     const auto c0 = add_exactly(Split(c).relative_to(scale), low), c1 = add_exactly(c0.sum, high);
     const auto d0 = add_exactly(-Split(near).relative_to(scale), c0.error), d1 = add_exactly(d0.sum, c1.error);
     const auto d2 = add_exactly(d1.sum, c1.sum);
-    const double error = pick(d2.sum != 0, d2.sum, pick(d2.error != 0, d2.error, pick(d1.error != 0, d1.error, d0.error)));
+    const double error =
+        pick(d2.sum != 0, d2.sum, pick(d2.error != 0, d2.error, pick(d1.error != 0, d1.error, d0.error)));
     const double result = finish(near, error, is_finite(a) && is_finite(b) && is_finite(c), rounding);
     return with_sign_of_zero(result, (near == 0) & (error == 0), a * b, c, rounding);
 }

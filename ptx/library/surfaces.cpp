@@ -10,7 +10,8 @@ extern "C" u64 zluda_locate_in_surface(u32 layer, s32 x, s32 y, s32 z, u64 handl
     GlobalLevel& level = image.levels[0];
     const s64 texel_bytes = image.channel_bytes * image.channels;
     const s64 size = pick<s64>(mode & by_texels, texel_bytes, bytes);
-    const s64 column = pick<s64>(mode & by_texels, x * texel_bytes, x & -size), slice = pick<s64>(mode & in_layers, layer, z);
+    const s64 column = pick<s64>(mode & by_texels, x * texel_bytes, x & -size),
+              slice = pick<s64>(mode & in_layers, layer, z);
     const s64 nearest_column = min<s64>(max<s64>(column, 0), (level.width * texel_bytes - size) & -size);
     const s64 nearest_row = clamp<s64>(y, 0, level.height - 1), nearest_slice = clamp<s64>(slice, 0, level.depth - 1);
     const bool is_inside = column == nearest_column && y == nearest_row && slice == nearest_slice;
@@ -19,7 +20,9 @@ extern "C" u64 zluda_locate_in_surface(u32 layer, s32 x, s32 y, s32 z, u64 handl
     return pick<u64>(happens, address_of_row(level, nearest_row, nearest_slice) + nearest_column, 0);
 }
 
-extern "C" u32 zluda_image_is_signed(u64 handle) { return at_address<const Image>(handle).channel == Image::Channel::signed_integer; }
+extern "C" u32 zluda_image_is_signed(u64 handle) {
+    return at_address<const Image>(handle).channel == Image::Channel::signed_integer;
+}
 
 /// sust.p: converts four floats or integers to the image's format.
 extern "C" void zluda_store_formatted(u32 red, u32 green, u32 blue, u32 alpha, u64 handle, u64 address) {

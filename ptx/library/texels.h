@@ -20,10 +20,13 @@ HELPER GLOBAL T& at_address(u64 address) {
 }
 
 HELPER bool gives_floats(GlobalImage& image) {
-    return image.channel >= Image::Channel::floating || ((image.flags & Image::normalized_values) && image.channel_bytes < 4);
+    return image.channel >= Image::Channel::floating ||
+           ((image.flags & Image::normalized_values) && image.channel_bytes < 4);
 }
 
-HELPER u64 address_of_row(GlobalLevel& level, u32 y, u32 z) { return level.address + z * level.slice_bytes + y * level.row_bytes; }
+HELPER u64 address_of_row(GlobalLevel& level, u32 y, u32 z) {
+    return level.address + z * level.slice_bytes + y * level.row_bytes;
+}
 
 HELPER float from_srgb(float x) {
     const float curved = zluda_approximate_ex2_f32(2.4F * zluda_approximate_lg2_f32((x + 0.055F) / 1.055F));
@@ -39,7 +42,8 @@ HELPER u32 read_plain_channel(GlobalImage& image, u64 address) {
     const u32 word = at_address<const u32>(address & ~3ULL);
     const bool is_signed = image.channel == Image::Channel::signed_integer;
     const s32 number = field(word, address % 4 * 8, bits, is_signed);
-    const float normalized = max(static_cast<float>(number) / static_cast<float>(~0U >> (32 - bits + is_signed)), -1.0F);
+    const float normalized =
+        max(static_cast<float>(number) / static_cast<float>(~0U >> (32 - bits + is_signed)), -1.0F);
     const float real = pick(image.channel == Image::Channel::floating, half_to_float(number), normalized);
     return pick<u32>(gives_floats(image) && bytes < 4, bit_cast<u32>(real), number);
 }
@@ -54,9 +58,11 @@ HELPER Texel read_texel(GlobalImage& image, GlobalLevel& level, u32 x, u32 y, u3
             if (image.channel <= Image::Channel::floating) {
                 value = read_plain_channel(image, address + index * image.channel_bytes);
             } else {
-                value = bit_cast<u32>(zluda_decode_channel(reinterpret_cast<u64>(&image), reinterpret_cast<u64>(&level), x, y, z, index));
+                value = bit_cast<u32>(
+                    zluda_decode_channel(reinterpret_cast<u64>(&image), reinterpret_cast<u64>(&level), x, y, z, index));
             }
-            if (index < 3 && (image.flags & Image::srgb) && gives_floats(image)) value = bit_cast<u32>(from_srgb(bit_cast<float>(value)));
+            if (index < 3 && (image.flags & Image::srgb) && gives_floats(image))
+                value = bit_cast<u32>(from_srgb(bit_cast<float>(value)));
         }
         texel.channels[index] = value;
     }

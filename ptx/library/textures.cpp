@@ -47,7 +47,8 @@ HELPER CubePoint reproject(CubePoint point) {
 /// `mode` is a constant, so most of this disappears where it is inlined.
 class Sampler {
 public:
-    HELPER Sampler(GlobalImage& image, const SampleRequest& request, u32 mode) : image_(image), request_(request), mode_(mode) {
+    HELPER Sampler(GlobalImage& image, const SampleRequest& request, u32 mode)
+        : image_(image), request_(request), mode_(mode) {
 #pragma unroll
         for (u32 axis = 0; axis < 3; ++axis) position_[axis] = bit_cast<float>(request.coordinates[axis]);
         const u32 faces = pick(has(in_cube), 6, 1);
@@ -81,24 +82,30 @@ private:
     HELPER u32 dimensions() const { return mode_ & dimensions_mask; }
     HELPER bool is_normalized() const { return has(in_cube) || (image_.flags & Image::normalized_coordinates); }
     HELPER bool is_seamless() const { return has(in_cube) && (image_.flags & Image::seamless_cube); }
-    HELPER static u32 size_of(GlobalLevel& level, u32 axis) { return axis == 0 ? level.width : axis == 1 ? level.height : level.depth; }
+    HELPER static u32 size_of(GlobalLevel& level, u32 axis) {
+        return axis == 0 ? level.width : axis == 1 ? level.height : level.depth;
+    }
 
     HELPER static void add(Texel& sum, const Texel& texel, float weight) {
 #pragma unroll
         for (u32 index = 0; index < 4; ++index) {
-            sum.channels[index] = bit_cast<u32>(fma(bit_cast<float>(texel.channels[index]), weight, bit_cast<float>(sum.channels[index])));
+            sum.channels[index] = bit_cast<u32>(
+                fma(bit_cast<float>(texel.channels[index]), weight, bit_cast<float>(sum.channels[index])));
         }
     }
 
     /// The square of the distance in texels that a gradient covers.
     HELPER float footprint(const float* gradient) const {
-        const auto coordinate = [&](u32 axis) __attribute__((always_inline)) { return abs(bit_cast<float>(request_.coordinates[axis])); };
+        const auto coordinate = [&](u32 axis) __attribute__((always_inline)) {
+            return abs(bit_cast<float>(request_.coordinates[axis]));
+        };
         const float cube_scale = 0.5F / max(max(coordinate(0), coordinate(1)), coordinate(2));
         float sum = 0;
 #pragma unroll
         for (u32 axis = 0; axis < 3; ++axis) {
             const auto size = static_cast<float>(size_of(image_.levels[0], pick(has(in_cube), 0U, axis)));
-            const float scale = pick(has(in_cube), pick(axis == face_ / 2, 0.0F, cube_scale * size), pick(is_normalized(), size, 1.0F));
+            const float scale =
+                pick(has(in_cube), pick(axis == face_ / 2, 0.0F, cube_scale * size), pick(is_normalized(), size, 1.0F));
             const float distance = pick(has(in_cube) || axis < dimensions(), gradient[axis] * scale, 0.0F);
             sum = fma(distance, distance, sum);
         }
@@ -107,9 +114,11 @@ private:
 
     HELPER float chosen_level() const {
         if (!has(with_level) && !has(with_gradients)) return 0;
-        float level = pick(has(by_integers), static_cast<float>(static_cast<s32>(request_.level)), bit_cast<float>(request_.level));
+        float level = pick(has(by_integers), static_cast<float>(static_cast<s32>(request_.level)),
+                           bit_cast<float>(request_.level));
         if (has(with_gradients)) {
-            level = zluda_approximate_lg2_f32(max(footprint(request_.gradients[0]), footprint(request_.gradients[1]))) / 2;
+            level =
+                zluda_approximate_lg2_f32(max(footprint(request_.gradients[0]), footprint(request_.gradients[1]))) / 2;
         }
         if (!has(by_integers)) level = clamp(level + image_.level_bias, image_.min_level, image_.max_level);
         return clamp(level, 0.0F, static_cast<float>(image_.level_count - 1));
@@ -120,7 +129,8 @@ private:
         const auto size = static_cast<s32>(size_of(level, axis));
         if (has(by_integers)) {
             const auto index = static_cast<s32>(request_.coordinates[axis] + request_.offsets[axis]);
-            const bool has_border = (image_.flags & Image::linear_memory) || image_.addressing[axis] == Addressing::border;
+            const bool has_border =
+                (image_.flags & Image::linear_memory) || image_.addressing[axis] == Addressing::border;
             const s32 place = pick(has_border, place_in(index, size, Addressing::border), clamp(index, 0, size - 1));
             return {place, place};
         }
@@ -140,7 +150,8 @@ private:
         u32 face = face_;
         if (is_seamless() && max<u32>(x, y) >= level.width) {
             const auto size = static_cast<float>(level.width);
-            const CubePoint point = reproject({face, static_cast<float>(2 * x + 1) / size - 1, static_cast<float>(2 * y + 1) / size - 1});
+            const CubePoint point =
+                reproject({face, static_cast<float>(2 * x + 1) / size - 1, static_cast<float>(2 * y + 1) / size - 1});
             face = point.face;
             x = static_cast<s32>(clamp((point.u + 1) / 2 * size, 0.0F, size - 1));
             y = static_cast<s32>(clamp((point.v + 1) / 2 * size, 0.0F, size - 1));
@@ -150,7 +161,8 @@ private:
             texel = read_texel(image_, level, x, y, min(slice_ + face + z, level.depth - 1));
         } else if (!(image_.flags & Image::linear_memory)) {
 #pragma unroll
-            for (u32 index = 0; index < 4; ++index) texel.channels[index] = pick(index < image_.channels, image_.border[index], 0U);
+            for (u32 index = 0; index < 4; ++index)
+                texel.channels[index] = pick(index < image_.channels, image_.border[index], 0U);
         }
         if (has(with_comparison)) {
             texel = {{bit_cast<u32>(pick(request_.reference <= bit_cast<float>(texel.channels[0]), 1.0F, 0.0F))}};
@@ -166,7 +178,8 @@ private:
         Texel result{};
 #pragma nounroll
         for (u32 corner = 0; corner < pick(filters, 1U << dimensions(), 1U); ++corner) {
-            const Texel texel = fetch(level, pick(corner & 1, x.high, x.low), pick(corner & 2, y.high, y.low), pick(corner & 4, z.high, z.low));
+            const Texel texel = fetch(level, pick(corner & 1, x.high, x.low), pick(corner & 2, y.high, y.low),
+                                      pick(corner & 4, z.high, z.low));
             const float weight = pick(corner & 1, x.weight, 1 - x.weight) * pick(corner & 2, y.weight, 1 - y.weight) *
                                  pick(corner & 4, z.weight, 1 - z.weight);
             if (has(gathers)) {
@@ -183,9 +196,11 @@ private:
     /// tld4 gives the corners anticlockwise, from the one with the low x and the high y.
     HELPER void gather(Texel& result, const Texel& texel, u32 corner) const {
         const u32 channel = mode_ >> gathered_channel_shift & 3, place = pick(corner < 2, 3 - corner, corner - 2);
-        const u32 value = pick(channel < 2, pick(channel, texel.channels[1], texel.channels[0]), pick(channel & 1, texel.channels[3], texel.channels[2]));
+        const u32 value = pick(channel < 2, pick(channel, texel.channels[1], texel.channels[0]),
+                               pick(channel & 1, texel.channels[3], texel.channels[2]));
 #pragma unroll
-        for (u32 index = 0; index < 4; ++index) result.channels[index] = pick(index == place, value, result.channels[index]);
+        for (u32 index = 0; index < 4; ++index)
+            result.channels[index] = pick(index == place, value, result.channels[index]);
     }
 
     GlobalImage& image_;
@@ -219,7 +234,8 @@ extern "C" u32 zluda_query_image(u64 handle, ImageQuery query, u32 level_number)
     case ImageQuery::width: return level.width;
     case ImageQuery::height: return level.height;
     case ImageQuery::depth: return pick(has_slices, 1U, level.depth);
-    case ImageQuery::array_size: return pick(image.flags & Image::layered, level.depth / pick(image.flags & Image::cube, 6, 1), 0U);
+    case ImageQuery::array_size:
+        return pick(image.flags & Image::layered, level.depth / pick(image.flags & Image::cube, 6, 1), 0U);
     case ImageQuery::channel_data_type: return channel_data_type(image);
     case ImageQuery::channel_order: return pick(image.channels == 1, 0x10b0, pick(image.channels == 2, 0x10b2, 0x10b5));
     case ImageQuery::normalized_coords: return (image.flags & Image::normalized_coordinates) != 0;

@@ -9,7 +9,8 @@ HELPER u32 reduce(u32 members, u32 value, Operation operation) {
     u32 rest = ballot(members, 1);
     if (rest == whole_warp) {
 #pragma unroll
-        for (u32 distance = 16; distance > 0; distance /= 2) value = operation(value, shuffle(members, value, lane() ^ distance));
+        for (u32 distance = 16; distance > 0; distance /= 2)
+            value = operation(value, shuffle(members, value, lane() ^ distance));
         return value;
     }
     u32 result = shuffle(members, value, __builtin_ctz(rest));
@@ -35,12 +36,12 @@ u32 zluda_match_all(u32 members, u32 value) {
     return pick(ballot(members, shuffle(members, value, __builtin_ctz(present)) == value) == present, present, 0U);
 }
 
-#define REDUCTION(name, Type, expression)                                                                    \
-    u32 zluda_reduce_##name(u32 members, u32 value) {                                                        \
+#define REDUCTION(name, Type, expression)                                                                        \
+    u32 zluda_reduce_##name(u32 members, u32 value) {                                                            \
         return reduce(members, value, [](Type a, Type b) __attribute__((always_inline)) { return expression; }); \
     }
 REDUCTION(add, u32, a + b)
-REDUCTION(and, u32, a & b)
+REDUCTION(and, u32, a& b)
 REDUCTION(or, u32, a | b)
 REDUCTION(xor, u32, a ^ b)
 REDUCTION(min_u32, u32, min(a, b))

@@ -21,7 +21,8 @@ Value combine_halves(Translator& t, Value old, Value operand) {
     Values results;
     for (size_t index = 0; index < a.size(); ++index) {
         const Value x = widen(a[index], element), y = widen(b[index], element);
-        const Value result = t.has("add") ? x + y : t.builder.intrinsic(t.has("min") ? "minimumnum" : "maximumnum", {x, y});
+        const Value result =
+            t.has("add") ? x + y : t.builder.intrinsic(t.has("min") ? "minimumnum" : "maximumnum", {x, y});
         results.push_back(narrow(result, element));
     }
     return pack(results).as_integer();
@@ -69,8 +70,8 @@ void translate_atomic(Translator& t) {
     for (size_t index = 0; index < values.size(); ++index) {
         const Value element = pointer.offset(index * access.alignment);
         Value& value = values[index];
-        if (t.type() == Type::f32 && t.spelling().space == Space::global) value = flush(value);
-        value = t.has("noftz") ? update_halves(t, element, value, access) : t.builder.update(update_of(t), element, value, access);
+        value = t.has("noftz") ? update_halves(t, element, value, access)
+                               : t.builder.update(update_of(t), element, value, access);
     }
     if (t.is("atom")) t.write_all(values);
 }

@@ -14,7 +14,8 @@ struct Builder::State : llvm::IRBuilder<> {
     llvm::Type* type_of(Type type) {
         switch (type.kind) {
         case Type::Kind::integer: return getIntNTy(type.size);
-        case Type::Kind::floating: return type.size == 16 ? getHalfTy() : type.size == 32 ? getFloatTy() : getDoubleTy();
+        case Type::Kind::floating:
+            return type.size == 16 ? getHalfTy() : type.size == 32 ? getFloatTy() : getDoubleTy();
         case Type::Kind::pointer: return getPtrTy(type.size);
         default: return getVoidTy();
         }
@@ -91,10 +92,10 @@ std::optional<uint64_t> Value::constant() const {
 
 Value Value::like(const Term& term) const { return term.value ? term.value : builder_->constant(type(), term); }
 
-#define BINARY(name, on_integers, on_floats)                                                 \
-    Value Value::name(const Term& other) const {                                             \
+#define BINARY(name, on_integers, on_floats)                                                                    \
+    Value Value::name(const Term& other) const {                                                                \
         const auto operation = is_float(*this) ? llvm::Instruction::on_floats : llvm::Instruction::on_integers; \
-        return {builder_, builder_->state_->CreateBinOp(operation, raw_, like(other).raw_)}; \
+        return {builder_, builder_->state_->CreateBinOp(operation, raw_, like(other).raw_)};                    \
     }
 BINARY(operator+, Add, FAdd)
 BINARY(operator-, Sub, FSub)
@@ -108,7 +109,9 @@ BINARY(operator<<, Shl, Shl)
 BINARY(operator>>, LShr, LShr)
 #undef BINARY
 
-Value Value::operator-() const { return is_float(*this) ? Value(builder_, builder_->state_->CreateFNeg(raw_)) : like(0) - *this; }
+Value Value::operator-() const {
+    return is_float(*this) ? Value(builder_, builder_->state_->CreateFNeg(raw_)) : like(0) - *this;
+}
 Value Value::operator~() const { return *this ^ -1; }
 
 Value Value::shift_right(const Term& other, bool is_signed) const {
@@ -129,8 +132,12 @@ Value Value::max(const Term& other, bool is_signed) const {
     return builder_->intrinsic(is_signed ? "smax" : "umax", {*this, like(other)});
 }
 
-Value Value::equals(const Term& other) const { return {builder_, builder_->state_->CreateICmpEQ(raw_, like(other).raw_)}; }
-Value Value::differs(const Term& other) const { return {builder_, builder_->state_->CreateICmpNE(raw_, like(other).raw_)}; }
+Value Value::equals(const Term& other) const {
+    return {builder_, builder_->state_->CreateICmpEQ(raw_, like(other).raw_)};
+}
+Value Value::differs(const Term& other) const {
+    return {builder_, builder_->state_->CreateICmpNE(raw_, like(other).raw_)};
+}
 Value Value::below(const Term& other, bool is_signed) const {
     const auto predicate = is_signed ? llvm::CmpInst::ICMP_SLT : llvm::CmpInst::ICMP_ULT;
     return {builder_, builder_->state_->CreateICmp(predicate, raw_, like(other).raw_)};
@@ -151,8 +158,12 @@ Value Value::select(const Term& if_true, const Term& if_false) const {
 Value Value::resize(uint32_t bits, bool is_signed) const {
     return {builder_, builder_->state_->CreateIntCast(raw_, builder_->state_->getIntNTy(bits), is_signed)};
 }
-Value Value::field(uint32_t first_bit, uint32_t bits) const { return (first_bit ? *this >> first_bit : *this).resize(bits); }
-Value Value::as(Type type) const { return {builder_, builder_->state_->CreateBitCast(raw_, builder_->state_->type_of(type))}; }
+Value Value::field(uint32_t first_bit, uint32_t bits) const {
+    return (first_bit ? *this >> first_bit : *this).resize(bits);
+}
+Value Value::as(Type type) const {
+    return {builder_, builder_->state_->CreateBitCast(raw_, builder_->state_->type_of(type))};
+}
 
 Value Value::convert(Type type, bool is_signed) const {
     llvm::Type* wanted = builder_->state_->type_of(type);
@@ -219,7 +230,9 @@ Value Builder::constant(Type type, const Term& value) {
     return wrap(state_->getInt(llvm::APInt(64, value.number).sextOrTrunc(type.size)));
 }
 
-Value Builder::allocate(Type type) { return wrap(state_->allocate(state_->type_of(type), llvm::Align((type.size + 7) / 8))); }
+Value Builder::allocate(Type type) {
+    return wrap(state_->allocate(state_->type_of(type), llvm::Align((type.size + 7) / 8)));
+}
 Value Builder::allocate(uint64_t bytes, uint32_t alignment) {
     return wrap(state_->allocate(llvm::ArrayType::get(state_->getInt8Ty(), bytes), llvm::Align(alignment)));
 }
@@ -240,7 +253,8 @@ llvm::Value* Builder::State::load(llvm::Type* type, Value pointer, const Access&
 }
 
 void Builder::State::store(llvm::Value* value, Value pointer, const Access& access) {
-    llvm::StoreInst* store = CreateAlignedStore(value, pointer.raw(), llvm::Align(access.alignment), access.is_volatile);
+    llvm::StoreInst* store =
+        CreateAlignedStore(value, pointer.raw(), llvm::Align(access.alignment), access.is_volatile);
     if (access.ordering != Ordering::plain) store->setAtomic(ordering_of(access.ordering), id_of(access.scope));
 }
 
@@ -253,13 +267,15 @@ Values Builder::load(Type element, uint32_t count, Value pointer, const Access& 
     if (count == 1) return {load(element, pointer, access)};
     llvm::Value* vector = state_->load(llvm::FixedVectorType::get(state_->type_of(element), count), pointer, access);
     Values elements;
-    for (uint32_t index = 0; index < count; ++index) elements.push_back(wrap(state_->CreateExtractElement(vector, index)));
+    for (uint32_t index = 0; index < count; ++index)
+        elements.push_back(wrap(state_->CreateExtractElement(vector, index)));
     return elements;
 }
 
 void Builder::store(const Values& elements, Value pointer, const Access& access) {
     if (elements.size() == 1) return store(elements[0], pointer, access);
-    llvm::Value* vector = llvm::PoisonValue::get(llvm::FixedVectorType::get(elements[0].raw()->getType(), elements.size()));
+    llvm::Value* vector =
+        llvm::PoisonValue::get(llvm::FixedVectorType::get(elements[0].raw()->getType(), elements.size()));
     for (size_t index = 0; index < elements.size(); ++index) {
         vector = state_->CreateInsertElement(vector, elements[index].raw(), index);
     }
@@ -267,8 +283,9 @@ void Builder::store(const Values& elements, Value pointer, const Access& access)
 }
 
 Value Builder::update(Update operation, Value pointer, Value operand, const Access& access) {
-    return wrap(state_->CreateAtomicRMW(operation_of(operation), pointer.raw(), operand.raw(), llvm::Align(access.alignment),
-                                        ordering_of(access.ordering), state_->id_of(access.scope)));
+    return wrap(state_->CreateAtomicRMW(operation_of(operation), pointer.raw(), operand.raw(),
+                                        llvm::Align(access.alignment), ordering_of(access.ordering),
+                                        state_->id_of(access.scope)));
 }
 
 Value Builder::compare_and_swap(Value pointer, Value expected, Value replacement, const Access& access) {
@@ -279,7 +296,9 @@ Value Builder::compare_and_swap(Value pointer, Value expected, Value replacement
     return wrap(state_->CreateExtractValue(outcome, 0));
 }
 
-void Builder::fence(Ordering ordering, Scope scope) { state_->CreateFence(ordering_of(ordering), state_->id_of(scope)); }
+void Builder::fence(Ordering ordering, Scope scope) {
+    state_->CreateFence(ordering_of(ordering), state_->id_of(scope));
+}
 
 Value Builder::pointer_to(Value address, unsigned space) {
     if (space == space::shared) return primitive(Primitive::shared_base).offset(address.resize(32));

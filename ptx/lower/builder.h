@@ -131,7 +131,17 @@ struct Access {
 };
 
 enum class Update : uint8_t {
-    exchange, add, bit_and, bit_or, bit_xor, signed_min, signed_max, unsigned_min, unsigned_max, increment, decrement,
+    exchange,
+    add,
+    bit_and,
+    bit_or,
+    bit_xor,
+    signed_min,
+    signed_max,
+    unsigned_min,
+    unsigned_max,
+    increment,
+    decrement,
     float_add,
 };
 

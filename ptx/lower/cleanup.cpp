@@ -9,6 +9,8 @@
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
+#include <cmath>
+
 namespace zluda::ptx {
 namespace {
 
@@ -32,12 +34,44 @@ void zero_unwritten_registers(llvm::Function& function) {
     }
 }
 
-bool is_flush(const llvm::Value* value) {
+bool is_call_of(const llvm::Value* value, llvm::StringRef name) {
     const auto* call = llvm::dyn_cast<llvm::CallInst>(value);
-    return call && call->getCalledOperand()->getName() == "zluda_flush_f32";
+    return call && call->getCalledOperand()->getName() == name;
 }
 
-/// The inputs through which a float is passed on with its magnitude unchanged.
+bool is_flush(const llvm::Value* value) { return is_call_of(value, "zluda_flush_f32"); }
+
+/// The value behind flushes and the casts of registers that have no type.
+const llvm::Value* origin_of(const llvm::Value* value) {
+    while (is_flush(value) || llvm::isa<llvm::BitCastInst>(value)) value = llvm::cast<llvm::User>(value)->getOperand(0);
+    return value;
+}
+
+std::optional<llvm::APFloat> float_constant(const llvm::Value* value) {
+    if (const auto* real = llvm::dyn_cast<llvm::ConstantFP>(value)) return real->getValue();
+    const auto* number = llvm::dyn_cast<llvm::ConstantInt>(value);
+    if (!number || number->getBitWidth() != 32) return std::nullopt;
+    return llvm::APFloat(llvm::APFloat::IEEEsingle(), number->getValue());
+}
+
+/// expf and its kin take a floor as fma.rm(saturate(x), constant, larger constant), which needs no f64.
+void simplify_floors(llvm::Function& function) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+        if (!is_call_of(&instruction, "zluda_rounded_fma_f32")) continue;
+        auto& call = llvm::cast<llvm::CallInst>(instruction);
+        const auto factor = float_constant(origin_of(call.getOperand(1))),
+                   addend = float_constant(origin_of(call.getOperand(2)));
+        if (!factor || !addend || !is_call_of(origin_of(call.getOperand(0)), "zluda_saturate_f32")) continue;
+        const double size = std::fabs(factor->convertToDouble()), limit = std::fabs(addend->convertToDouble()) / 2;
+        if (size >= 1 && size <= limit && limit < 0x1p100) {
+            call.setCalledFunction(
+                function.getParent()->getOrInsertFunction("zluda_rounded_fma_near_addend_f32", call.getFunctionType(),
+                                                          call.getCalledFunction()->getAttributes()));
+        }
+    }
+}
+
+/// The inputs of an instruction whose result can be subnormal only if one of them is.
 llvm::SmallVector<llvm::Value*, 2> sources_of(llvm::Instruction& instruction) {
     if (const auto* intrinsic = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction)) {
         switch (intrinsic->getIntrinsicID()) {
@@ -47,18 +81,12 @@ llvm::SmallVector<llvm::Value*, 2> sources_of(llvm::Instruction& instruction) {
         default: return {};
         }
     }
+    if (is_call_of(&instruction, "zluda_saturate_f32")) return {instruction.getOperand(0)};
     if (llvm::isa<llvm::SelectInst>(instruction)) return {instruction.getOperand(1), instruction.getOperand(2)};
     if (llvm::isa<llvm::PHINode, llvm::BitCastInst, llvm::UnaryOperator>(instruction)) {
         return {instruction.op_begin(), instruction.op_end()};
     }
     return {};
-}
-
-bool may_be_subnormal_constant(const llvm::Value* value) {
-    if (const auto* real = llvm::dyn_cast<llvm::ConstantFP>(value)) return real->getValue().isDenormal();
-    const auto* number = llvm::dyn_cast<llvm::ConstantInt>(value);
-    if (!number || number->getBitWidth() != 32) return true;
-    return llvm::APFloat(llvm::APFloat::IEEEsingle(), number->getValue()).isDenormal();
 }
 
 /// A .ftz instruction flushes its inputs and its result, but most inputs are the results of other such instructions.
@@ -67,10 +95,13 @@ void remove_repeated_flushes(llvm::Function& function) {
     llvm::DenseSet<const llvm::Value*> doubtful;
     std::vector<llvm::Instruction*> to_spread;
     const auto is_doubtful = [&](const llvm::Value* value) {
-        return llvm::isa<llvm::Instruction>(value) ? doubtful.contains(value) : may_be_subnormal_constant(value);
+        if (llvm::isa<llvm::Instruction>(value)) return doubtful.contains(value);
+        const auto constant = float_constant(value);
+        return !constant || constant->isDenormal();
     };
     for (llvm::Instruction& instruction : llvm::instructions(function)) {
-        if (is_flush(&instruction) || llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst, llvm::FPExtInst>(instruction)) continue;
+        if (is_flush(&instruction) || llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst, llvm::FPExtInst>(instruction))
+            continue;
         const auto sources = sources_of(instruction);
         if (!sources.empty() && llvm::none_of(sources, is_doubtful)) continue;
         doubtful.insert(&instruction);
@@ -96,7 +127,8 @@ bool is_invariant_in(const llvm::Loop& loop, const llvm::Value* value, int depth
     if (loop.isLoopInvariant(value)) return true;
     const auto* instruction = llvm::cast<llvm::Instruction>(value);
     if (depth == deepest || llvm::isa<llvm::PHINode>(instruction) || instruction->mayReadFromMemory()) return false;
-    return llvm::all_of(instruction->operand_values(), [&](auto* each) { return is_invariant_in(loop, each, depth + 1); });
+    return llvm::all_of(instruction->operand_values(),
+                        [&](auto* each) { return is_invariant_in(loop, each, depth + 1); });
 }
 
 /// Programs poll with ld.cg, which hardware performs each time. Elsewhere it is a hint, and stays a plain load.
@@ -151,6 +183,7 @@ void clean_up(llvm::Function& function) {
     zero_unwritten_registers(function);
     remove_dead_code(function);
     remove_repeated_flushes(function);
+    simplify_floors(function);
     keep_polling_loads(function, dominators);
 }
 

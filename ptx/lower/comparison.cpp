@@ -9,14 +9,24 @@ namespace {
 unsigned outcomes_of(const Spelling& spelling) {
     using namespace ir;
     constexpr std::pair<std::string_view, unsigned> relations[] = {
-        {"eq", equal}, {"ne", less | greater}, {"lt", less}, {"le", less | equal}, {"gt", greater},
-        {"ge", greater | equal}, {"lo", less}, {"ls", less | equal}, {"hi", greater}, {"hs", greater | equal},
-        {"num", less | equal | greater}, {"nan", unordered},
+        {"eq", equal},
+        {"ne", less | greater},
+        {"lt", less},
+        {"le", less | equal},
+        {"gt", greater},
+        {"ge", greater | equal},
+        {"lo", less},
+        {"ls", less | equal},
+        {"hi", greater},
+        {"hs", greater | equal},
+        {"num", less | equal | greater},
+        {"nan", unordered},
     };
     for (const std::string_view modifier : spelling.modifiers) {
         const bool or_unordered = modifier.size() == 3 && modifier.ends_with('u');
         for (const auto& [name, outcomes] : relations) {
-            if (name == modifier.substr(0, modifier.size() - or_unordered)) return outcomes | (or_unordered ? unordered : 0U);
+            if (name == modifier.substr(0, modifier.size() - or_unordered))
+                return outcomes | (or_unordered ? unordered : 0U);
         }
     }
     return 0;
@@ -36,7 +46,8 @@ Values compare(Translator& t, Type type) {
 
 Value combine(Translator& t, Value truth) {
     const std::string_view operation = t.spelling().which({"and", "or", "xor"});
-    if (operation.empty() != (t.operand_count() == 3)) t.reject(Status::invalid_ptx, "takes a predicate only with .and, .or or .xor");
+    if (operation.empty() != (t.operand_count() == 3))
+        t.reject(Status::invalid_ptx, "takes a predicate only with .and, .or or .xor");
     if (operation.empty()) return truth;
     return operation == "and" ? truth & t.read(3) : operation == "or" ? truth | t.read(3) : truth ^ t.read(3);
 }
@@ -51,10 +62,14 @@ void set_predicates(Translator& t) {
 Value set_value(Translator& t) {
     const Values truths = compare(t, t.type(1));
     const Type element = element_of(t.type());
-    const int64_t yes = element == Type::f32 ? 0x3f80'0000 : element == Type::f16 ? 0x3c00 : element == Type::bf16 ? 0x3f80 : -1;
+    const int64_t yes = element == Type::f32    ? 0x3f80'0000
+                        : element == Type::f16  ? 0x3c00
+                        : element == Type::bf16 ? 0x3f80
+                                                : -1;
     Values parts;
     for (const Value truth : truths) {
-        parts.push_back(combine(t, truth).select(t.builder.constant(ir::integer(bits_of(t.type()) / truths.size()), yes), 0));
+        parts.push_back(
+            combine(t, truth).select(t.builder.constant(ir::integer(bits_of(t.type()) / truths.size()), yes), 0));
     }
     return pack(parts);
 }
@@ -68,7 +83,8 @@ Value test_class(Translator& t) {
     if (t.has("infinite")) return size.compares(ir::equal, infinity);
     const Value finite = size.compares(ir::less, infinity);
     if (t.has("finite")) return finite;
-    const Value subnormal = size.compares(ir::greater, 0) & size.compares(ir::less, value.bits() == 32 ? 0x1p-126 : 0x1p-1022);
+    const Value subnormal =
+        size.compares(ir::greater, 0) & size.compares(ir::less, value.bits() == 32 ? 0x1p-126 : 0x1p-1022);
     return t.has("subnormal") ? subnormal : finite & ~subnormal;  // zero counts as normal
 }
 

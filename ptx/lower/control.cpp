@@ -53,7 +53,8 @@ void call_with(Translator& t, const CallOperands& operands, const Signature& sig
     const Value result = call(convention.result, arguments);
     if (convention.result != ir::none) return store_words(t, operands.results[0], result);
     for (size_t index = 0; index < operands.results.size(); ++index) {
-        if (!operands.results[index].is(Kind::variable)) copy_registers_from(t, operands.results[index], arguments[index]);
+        if (!operands.results[index].is(Kind::variable))
+            copy_registers_from(t, operands.results[index], arguments[index]);
     }
 }
 
@@ -65,7 +66,8 @@ void call_directly(Translator& t, const CallOperands& operands, const Symbol& sy
             return t.builder.library(name, result, arguments);
         }
         const auto callee = std::ranges::find(t.kernel.callees(), &symbol, &Callee::symbol);
-        if (callee == t.kernel.callees().end()) t.reject(Status::not_supported, format("calls '{}', which is not defined", symbol.name));
+        if (callee == t.kernel.callees().end())
+            t.reject(Status::not_supported, format("calls '{}', which is not defined", symbol.name));
         return t.builder.call(callee->function, arguments);
     });
 }
@@ -91,7 +93,8 @@ std::vector<const Symbol*> possible_targets(Translator& t, const CallOperands& o
 void call(Translator& t) {
     ir::Builder& builder = t.builder;
     const CallOperands operands = call_operands(t.function, t.instruction());
-    if (operands.target->is(Kind::symbol)) return call_directly(t, operands, *t.function.symbols[operands.target->index]);
+    if (operands.target->is(Kind::symbol))
+        return call_directly(t, operands, *t.function.symbols[operands.target->index]);
 
     const std::vector<const Symbol*> targets = possible_targets(t, operands);
     std::vector<std::pair<uint64_t, ir::Block>> cases;

@@ -28,10 +28,13 @@ Value float_to_integer(Value value, Type to, Rounding rounding) {
     const Value too_high = value.compares(ir::greater | ir::equal, std::ldexp(1.0, bits - is_signed(to)));
     // Clamped first, so that the conversion is defined for every input.
     const Value raised = value.compares(ir::greater, lowest_of(to)).select(value, lowest_of(to));
-    const Value number = too_high.select(0, raised).convert(ir::integer(std::max(bits, 32U)), is_signed(to) || bits < 32);
+    const Value number =
+        too_high.select(0, raised).convert(ir::integer(std::max(bits, 32U)), is_signed(to) || bits < 32);
     const uint64_t for_nan = value.bits() == 64 || bits == 64 ? uint64_t{1} << (bits - 1) : 0;
     const Value result = too_high.select(highest_of(to), number.resize(bits));
-    return for_nan == (static_cast<uint64_t>(lowest_of(to)) & ~uint64_t{0} >> (64 - bits)) ? result : value.is_nan().select(for_nan, result);
+    return for_nan == (static_cast<uint64_t>(lowest_of(to)) & ~uint64_t{0} >> (64 - bits))
+               ? result
+               : value.is_nan().select(for_nan, result);
 }
 
 Value integer_to_float(Value value, Type from, Type to, Rounding rounding) {
@@ -40,7 +43,8 @@ Value integer_to_float(Value value, Type from, Type to, Rounding rounding) {
     const bool is_exact = value.bits() <= first.size / 2;
     // Whatever an f32 cannot hold exactly is beyond the range of an f16.
     if (is_exact || to == Type::f16 || (rounding == Rounding::nearest && to != Type::bf16)) {
-        return narrow(value.resize(std::max(value.bits(), 32U), is_signed(from)).convert(first, is_signed(from)), to, rounding);
+        return narrow(value.resize(std::max(value.bits(), 32U), is_signed(from)).convert(first, is_signed(from)), to,
+                      rounding);
     }
     const Value first_rounding = builder.word(static_cast<uint32_t>(to == Type::bf16 ? Rounding::odd : rounding));
     return narrow(builder.library(format("zluda_round_integer_to_f{}", first.size), first,
@@ -82,7 +86,8 @@ Value float_to_float(Translator& t, Value value, Type to) {
 
 Value convert(Translator& t, Value value, Type from, Type to) {
     if (!is_float(from)) {
-        if (!is_float(to)) return t.has("sat") ? clamp_integer(value, from, to) : value.resize(bits_of(to), is_signed(from));
+        if (!is_float(to))
+            return t.has("sat") ? clamp_integer(value, from, to) : value.resize(bits_of(to), is_signed(from));
         const Value result = integer_to_float(value, from, to, rounding_of(t.spelling()));
         return t.has("sat") ? saturate(result) : result;
     }
@@ -95,7 +100,8 @@ Value convert(Translator& t, Value value, Type from, Type to) {
 }
 
 Value pack_saturated(Translator& t) {
-    const Value pair = ir::join({clamp_integer(t.read(2), Type::s32, t.type()), clamp_integer(t.read(1), Type::s32, t.type())});
+    const Value pair =
+        ir::join({clamp_integer(t.read(2), Type::s32, t.type()), clamp_integer(t.read(1), Type::s32, t.type())});
     return pair.bits() == 32 ? pair : pair.resize(32) | t.read(3) << pair.bits();
 }
 

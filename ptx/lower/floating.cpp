@@ -12,12 +12,14 @@ Value call_by_size(std::string_view operation, const Values& arguments) {
 Value approximate(Translator& t, const Values& x) {
     if (t.is("div")) return call_by_size(t.has("full") ? "divide_full" : "divide_approximately", x);
     const std::string_view name = t.is("rcp") ? "reciprocal" : t.spelling().opcode;
-    if (x[0].bits() == 16) return call_by_size(format("approximate_{}", name), {widen(x[0], Type::f16)}).convert(ir::f16);
+    if (x[0].bits() == 16)
+        return call_by_size(format("approximate_{}", name), {widen(x[0], Type::f16)}).convert(ir::f16);
     if (x[0].bits() < 64 || !t.has("ftz")) return call_by_size(format("approximate_{}", name), x);
     // These two read and write only the upper word.
     const auto upper_word = [](Value value) { return (value.as_integer() & ~0xffff'ffffLL).as(ir::f64); };
     const Value result = call_by_size(format("approximate_{}", name), {upper_word(x[0])});
-    return (x[0].is_nan() | result.is_nan()).select(x[0].builder().constant(ir::i64, 0x7fff'ffffLL << 32).as(ir::f64), upper_word(result));
+    return (x[0].is_nan() | result.is_nan())
+        .select(x[0].builder().constant(ir::i64, 0x7fff'ffffLL << 32).as(ir::f64), upper_word(result));
 }
 
 Value extreme(Translator& t, Values x) {
@@ -50,7 +52,8 @@ Value compute(Translator& t, const Values& x, Type type) {
     if (t.is("neg")) return -x[0];
     if (t.is("copysign")) return t.builder.intrinsic("copysign", {x[1], x[0]});
     // Rounding to odd first makes the second rounding, to bf16, right.
-    const Rounding rounding = t.is("fma") && type == Type::bf16 && t.has("rn") ? Rounding::odd : rounding_of(t.spelling());
+    const Rounding rounding =
+        t.is("fma") && type == Type::bf16 && t.has("rn") ? Rounding::odd : rounding_of(t.spelling());
     if (rounding != Rounding::nearest) return round_directed(t, x, rounding);
     if (t.is("add")) return x[0] + x[1];
     if (t.is("sub")) return x[0] - x[1];

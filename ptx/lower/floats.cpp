@@ -29,7 +29,8 @@ Value narrow(Value value, Type type, Rounding rounding) {
     if (type != Type::bf16 && rounding == Rounding::nearest) return value.convert(ir_type_of(type));
     const Values arguments{value, builder.word(static_cast<uint32_t>(rounding))};
     if (type == Type::bf16) return builder.library("zluda_round_to_bf16", ir::i32, arguments).resize(16);
-    return builder.library(type == Type::f16 ? "zluda_round_to_f16" : "zluda_round_to_f32", ir_type_of(type), arguments);
+    return builder.library(type == Type::f16 ? "zluda_round_to_f16" : "zluda_round_to_f32", ir_type_of(type),
+                           arguments);
 }
 
 Value flush(Value value) {
@@ -40,6 +41,7 @@ Value flush(Value value) {
 }
 
 Value saturate(Value value) {
+    if (value.bits() == 32) return value.builder().library("zluda_saturate_f32", ir::f32, {value});
     const Value positive = value.compares(ir::greater, 0).select(value, 0);
     return positive.compares(ir::less, 1).select(positive, 1);
 }

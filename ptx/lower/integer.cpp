@@ -52,7 +52,8 @@ Value divide(Translator& t) {
 }
 
 Value dot_product(Translator& t) {
-    Values args{t.read(1), t.read(2), t.read(3), t.builder.word(is_signed(t.type(0))), t.builder.word(is_signed(t.type(1)))};
+    Values args{t.read(1), t.read(2), t.read(3), t.builder.word(is_signed(t.type(0))),
+                t.builder.word(is_signed(t.type(1)))};
     if (t.has("hi")) args[1] = args[1] >> 16;
     return t.builder.library(t.is("dp4a") ? "zluda_dot4" : "zluda_dot2", ir::i32, args);
 }

@@ -32,11 +32,13 @@ KernelFacts KernelTranslation::run() {
         if (functions_.size() == 1) continue;
         // The prefix keeps a program's names apart from those of LLVM, the device library and the C library.
         const Convention convention(part.symbol.signature);
-        callees_.push_back({&part.symbol,
-                            builder_.add_function("func." + part.symbol.link_name, convention.result, convention.arguments),
-                            part.indirect_target});
+        callees_.push_back(
+            {&part.symbol,
+             builder_.add_function("func." + part.symbol.link_name, convention.result, convention.arguments),
+             part.indirect_target});
     }
     const FunctionHeader& header = functions_.at(0).header;
+    refuse_what_is_called_directly();
     facts_.parameter_bytes = parameter_offsets(header).back();
     facts_.max_threads = header.max_threads;
     lay_out_shared_memory();
@@ -57,8 +59,25 @@ void KernelTranslation::parse(const KernelSource::Part& part) {
     } catch (const Error& error) {
         throw Error(error.status(), refusal_message(error.what(), facts_.name));
     }
-    if (!functions_.back().refusal.empty()) {
-        throw Error(Status::not_supported, refusal_message(functions_.back().refusal, facts_.name));
+}
+
+/// Any function of the right signature might be behind a pointer, so one that cannot be translated fails only if it
+/// runs.
+void KernelTranslation::refuse_what_is_called_directly() const {
+    std::vector<const Function*> reached{functions_.data()};
+    for (size_t next = 0; next < reached.size(); ++next) {
+        const Function& function = *reached[next];
+        if (!function.refusal.empty())
+            throw Error(Status::not_supported, refusal_message(function.refusal, facts_.name));
+        for (const Instruction& instruction : function.instructions) {
+            if (instruction.spelling->opcode != "call") continue;
+            const Operand& target = *call_operands(function, instruction).target;
+            if (!target.is(Operand::Kind::symbol)) continue;
+            const auto callee = std::ranges::find(callees_, function.symbols[target.index], &Callee::symbol);
+            if (callee == callees_.end()) continue;
+            const Function* called = &functions_[1 + (callee - callees_.begin())];
+            if (std::ranges::find(reached, called) == reached.end()) reached.push_back(called);
+        }
     }
 }
 

@@ -11,8 +11,8 @@
 
 namespace zluda::ptx {
 
-/// How a function takes and gives values. One of up to two words travels as an integer, and a larger one as a pointer to
-/// the caller's copy. Pointers to the results come before the parameters, unless there is just one small result.
+/// How a function takes and gives values. One of up to two words travels as an integer, and a larger one as a pointer
+/// to the caller's copy. Pointers to the results come before the parameters, unless there is just one small result.
 struct Convention {
     explicit Convention(const Signature& signature);
 
@@ -46,6 +46,7 @@ public:
 
 private:
     void parse(const KernelSource::Part& part);
+    void refuse_what_is_called_directly() const;
     void lay_out_shared_memory();
 
     const KernelSource& source_;

@@ -42,7 +42,8 @@ Value from_truth_table(std::span<const Value> inputs, uint32_t table) {
 
 Value three_input_logic(Translator& t) {
     const Value result = from_truth_table(Values{t.read(1), t.read(2), t.read(3)}, t.operand(4).value & 0xff);
-    if (t.operand_count() == 6) t.write_second(t.has("or") ? result.differs(0) | t.read(5) : result.differs(0) & t.read(5));
+    if (t.operand_count() == 6)
+        t.write_second(t.has("or") ? result.differs(0) | t.read(5) : result.differs(0) & t.read(5));
     return result;
 }
 

@@ -20,7 +20,8 @@ namespace {
 void verify(const llvm::Module& module, std::string_view kernel) {
     std::string problems;
     llvm::raw_string_ostream stream(problems);
-    if (llvm::verifyModule(module, &stream)) fail(Status::internal, "the IR of kernel {} is malformed: {}", kernel, problems);
+    if (llvm::verifyModule(module, &stream))
+        fail(Status::internal, "the IR of kernel {} is malformed: {}", kernel, problems);
 }
 
 std::unique_ptr<llvm::Module> load_device_library(const llvm::Module& user) {
@@ -57,7 +58,8 @@ void ModuleDeleter::operator()(llvm::Module* module) const { delete module; }
 LoweredKernel lower(llvm::LLVMContext& context, std::string_view source) {
     const auto parts = wire::decode<KernelSource>(source);
     if (parts.version != KernelSource::current_version) {
-        fail(Status::invalid_image, "the kernel's source has version {}, not {}", parts.version, KernelSource::current_version);
+        fail(Status::invalid_image, "the kernel's source has version {}, not {}", parts.version,
+             KernelSource::current_version);
     }
     LoweredKernel kernel{{new llvm::Module("kernel", context), {}}};
     llvm::Module& module = *kernel.module;
@@ -74,7 +76,9 @@ LoweredKernel lower(llvm::LLVMContext& context, std::string_view source) {
 }
 
 void link_device_library(llvm::Module& module) {
-    const auto is_wanted = [](const llvm::Function& each) { return each.isDeclaration() && each.getName().starts_with("zluda_"); };
+    const auto is_wanted = [](const llvm::Function& each) {
+        return each.isDeclaration() && each.getName().starts_with("zluda_");
+    };
     if (llvm::none_of(module, is_wanted)) return;
     auto library = load_device_library(module);
 

@@ -1,7 +1,7 @@
 // Matrices that a warp holds together.
 //
-// Every fragment is made of tiles of 8 lines. Lane 4g + t holds line g of a tile: its word t in A and B, where a line runs
-// along k, and its columns 2t and 2t + 1 in C and D. mma prescribes this, and wmma leaves its layout open.
+// Every fragment is made of tiles of 8 lines. Lane 4g + t holds line g of a tile: its word t in A and B, where a line
+// runs along k, and its columns 2t and 2t + 1 in C and D. mma prescribes this, and wmma leaves its layout open.
 #include <algorithm>
 #include <charconv>
 #include <utility>
@@ -20,13 +20,16 @@ Shape shape_of(const Spelling& spelling) {
     for (const std::string_view text : spelling.modifiers) {
         if (text.size() < 4 || text[0] != 'm' || !is_digit(text[1])) continue;
         const char* at = text.data();
-        for (uint32_t* size : {&shape.m, &shape.n, &shape.k}) at = std::from_chars(at + 1, text.data() + text.size(), *size).ptr;
+        for (uint32_t* size : {&shape.m, &shape.n, &shape.k})
+            at = std::from_chars(at + 1, text.data() + text.size(), *size).ptr;
     }
     return shape;
 }
 
 uint32_t word_bits(Type element) { return std::max(32U, bits_of(element)); }
-uint32_t tiles_along_k(const Shape& shape, Type element) { return shape.k * bits_of(element) / (4 * word_bits(element)); }
+uint32_t tiles_along_k(const Shape& shape, Type element) {
+    return shape.k * bits_of(element) / (4 * word_bits(element));
+}
 
 /// The place among the registers of A, or the pairs of C, of the tile in row `row` and column `column` of `columns`.
 size_t tile_index(const Shape& shape, uint32_t row, uint32_t column, uint32_t columns) {
@@ -35,11 +38,14 @@ size_t tile_index(const Shape& shape, uint32_t row, uint32_t column, uint32_t co
 
 Value whole_warp(Translator& t) { return t.builder.word(~0U); }
 void synchronize(Translator& t) { t.builder.primitive(Primitive::warp_sync, {whole_warp(t)}); }
-Value shuffle(Translator& t, Value value, Value lane) { return t.builder.primitive(Primitive::shuffle, {whole_warp(t), value, lane}); }
+Value shuffle(Translator& t, Value value, Value lane) {
+    return t.builder.primitive(Primitive::shuffle, {whole_warp(t), value, lane});
+}
 
 Values read_fragment(Translator& t, size_t operand, size_t count) {
     Values values = t.read_all(operand);
-    if (values.size() != count) t.reject(Status::invalid_ptx, format("needs a vector of {} as operand {}", count, operand + 1));
+    if (values.size() != count)
+        t.reject(Status::invalid_ptx, format("needs a vector of {} as operand {}", count, operand + 1));
     return values;
 }
 
@@ -84,12 +90,14 @@ Value transpose(Translator& t) {
 Value array_of(ir::Builder& builder, const Values& values) {
     const uint32_t bytes = values[0].bits() / 8;
     const Value array = builder.allocate(bytes * values.size(), bytes);
-    for (size_t index = 0; index < values.size(); ++index) builder.store(values[index], array.offset(index * bytes), {.alignment = bytes});
+    for (size_t index = 0; index < values.size(); ++index)
+        builder.store(values[index], array.offset(index * bytes), {.alignment = bytes});
     return array;
 }
 
 /// Calls a library function that adds the product of A and B to `sums`.
-void accumulate(Translator& t, std::string_view function, Values& sums, const Values& a, const Values& b, uint32_t variant) {
+void accumulate(Translator& t, std::string_view function, Values& sums, const Values& a, const Values& b,
+                uint32_t variant) {
     ir::Builder& builder = t.builder;
     const Value array = array_of(builder, sums);
     builder.library(function, ir::none,
@@ -162,7 +170,8 @@ private:
         const bool by_halves = bits_of(a_type_) >= 16;
         const uint32_t lanes_with_metadata = by_halves ? kept.size() / 2 : kept.size();
         const uint64_t selector = t_.operand(5).value;
-        if (selector >= 4 / lanes_with_metadata) t_.reject(Status::invalid_ptx, "has a sparsity selector that is out of range");
+        if (selector >= 4 / lanes_with_metadata)
+            t_.reject(Status::invalid_ptx, "has a sparsity selector that is out of range");
         ir::Builder& builder = t_.builder;
         Values dense(2 * kept.size());
         for (uint32_t index = 0; index < kept.size(); ++index) {
@@ -170,8 +179,9 @@ private:
             const Value owner = (t_.lane() & ~3U) + (selector * lanes_with_metadata + (by_halves ? block : index));
             const Value metadata = shuffle(t_, t_.read(4), owner) >> (by_halves ? 16 * row : 0);
             for (uint32_t tile = 0; tile < 2; ++tile) {
-                dense[tile_index(shape_, row, 2 * block + tile, k_tiles_)] = builder.library(
-                    "zluda_spread_sparse", ir::i32, {kept[index], metadata, builder.word(by_halves ? 16 : 8), builder.word(tile)});
+                dense[tile_index(shape_, row, 2 * block + tile, k_tiles_)] =
+                    builder.library("zluda_spread_sparse", ir::i32,
+                                    {kept[index], metadata, builder.word(by_halves ? 16 : 8), builder.word(tile)});
             }
         }
         return dense;
@@ -253,7 +263,8 @@ public:
         const uint32_t columns = length_ / (4 * per_lane);
         // A piece is what one access moves: a register if its elements are side by side, else one element.
         const uint32_t piece_bits = lines_are_contiguous_ ? word_bits(t_.type()) : bits_;
-        const uint32_t pieces_in_tile = per_lane * bits_ / piece_bits, pieces_in_word = word_bits(t_.type()) / piece_bits;
+        const uint32_t pieces_in_tile = per_lane * bits_ / piece_bits,
+                       pieces_in_word = word_bits(t_.type()) / piece_bits;
         Values pointers(lines_ / 8 * columns * pieces_in_tile);
         for (uint32_t row = 0; row < lines_ / 8; ++row) {
             for (uint32_t column = 0; column < columns; ++column) {
@@ -293,7 +304,8 @@ private:
     void store(const Values& pointers, uint32_t pieces_in_word) {
         auto pointer = pointers.begin();
         for (const Value word : read_fragment(t_, 1, pointers.size() / pieces_in_word)) {
-            for (const Value piece : ir::split(word, pieces_in_word)) t_.builder.store(piece, *pointer++, {.alignment = piece.bits() / 8});
+            for (const Value piece : ir::split(word, pieces_in_word))
+                t_.builder.store(piece, *pointer++, {.alignment = piece.bits() / 8});
         }
     }
 

@@ -28,7 +28,8 @@ Transfer transfer_of(Translator& t, const Operand& address) {
     const Space space = t.spelling().space;
     Transfer transfer{t.pointer(address, space), access_of(t, ir::Ordering::plain), ir_type_of(t.type()),
                       t.spelling().vector, space == Space::param};
-    if (t.type() == Type::b128) transfer = {transfer.pointer, transfer.access, ir::i64, 2 * transfer.count, transfer.is_parameter};
+    if (t.type() == Type::b128)
+        transfer = {transfer.pointer, transfer.access, ir::i64, 2 * transfer.count, transfer.is_parameter};
     if (transfer.is_parameter) transfer.element = ir::integer(transfer.element.size);
 
     ir::Access& access = transfer.access;
@@ -36,7 +37,8 @@ Transfer transfer_of(Translator& t, const Operand& address) {
     access.is_volatile = t.has("volatile") || t.has("cv") || t.has("mmio");
     access.bypasses_cache = t.has("cg") && !t.has("nc");
     access.is_invariant = space == Space::constant || transfer.pointer.type().size == space::arguments;
-    if (space == Space::local || access.is_invariant) access = {.alignment = access.alignment, .is_invariant = access.is_invariant};
+    if (space == Space::local || access.is_invariant)
+        access = {.alignment = access.alignment, .is_invariant = access.is_invariant};
     // Programs publish a value with its flag in one access of 16 bytes, which must not be split.
     if (t.has("cg") && !t.has("nc") && transfer.element.size == 64 && transfer.count == 2) access.is_volatile = true;
     if (access.ordering != ir::Ordering::plain && transfer.bytes() > 8) {
@@ -45,7 +47,8 @@ Transfer transfer_of(Translator& t, const Operand& address) {
     }
     // Compilers do not always keep to natural alignment in structures that they pass by value.
     if (const Operand& base = t.function.elements_of(address)[0]; transfer.is_parameter && base.is(Kind::variable)) {
-        const uint64_t known = t.function.variables[base.index].alignment | base.value | address.value | transfer.element.size / 8;
+        const uint64_t known =
+            t.function.variables[base.index].alignment | base.value | address.value | transfer.element.size / 8;
         access.alignment = uint64_t{1} << std::countr_zero(known);
     } else if (transfer.is_parameter) {
         access.alignment = transfer.element.size / 8;
@@ -59,16 +62,19 @@ void load(Translator& t) {
     Values values;
     if (transfer.is_parameter) {
         for (uint32_t index = 0; index < transfer.count; ++index) {
-            values.push_back(builder.load(transfer.element, transfer.pointer.offset(index * transfer.element.size / 8), transfer.access));
+            values.push_back(builder.load(transfer.element, transfer.pointer.offset(index * transfer.element.size / 8),
+                                          transfer.access));
         }
     } else if (transfer.is_one_word()) {
-        values = ir::split(builder.load(ir::integer(8 * transfer.bytes()), transfer.pointer, transfer.access), transfer.count);
+        values = ir::split(builder.load(ir::integer(8 * transfer.bytes()), transfer.pointer, transfer.access),
+                           transfer.count);
     } else {
         values = builder.load(transfer.element, transfer.count, transfer.pointer, transfer.access);
     }
     if (transfer.fenced == ir::Ordering::acquire) builder.fence(transfer.fenced, transfer.access.scope);
     if (t.type() == Type::b128) {
-        for (size_t index = 0; index < transfer.count / 2; ++index) values[index] = ir::join({values[2 * index], values[2 * index + 1]});
+        for (size_t index = 0; index < transfer.count / 2; ++index)
+            values[index] = ir::join({values[2 * index], values[2 * index + 1]});
         values.resize(transfer.count / 2);
     }
     t.write_all(values);
@@ -111,7 +117,8 @@ void copy_to_shared(Translator& t) {
     if (t.operand_count() == 3U + t.has("L2::cache_hint")) return copy_all();
 
     const Operand& limit = t.operand(3);
-    const Value present = limit.type == Type::pred ? t.read(limit, Type::pred).select(0, builder.word(bytes)) : t.read(limit, Type::u32);
+    const Value present =
+        limit.type == Type::pred ? t.read(limit, Type::pred).select(0, builder.word(bytes)) : t.read(limit, Type::u32);
     const ir::Block whole = builder.add_block(), part = builder.add_block(), after = builder.add_block();
     builder.branch(present.below(bytes), part, whole);
     builder.continue_in(whole);
@@ -119,7 +126,9 @@ void copy_to_shared(Translator& t) {
     builder.jump(after);
     builder.continue_in(part);
     builder.store(Values(bytes / 4, builder.word(0)), to, access);
-    if (limit.type != Type::pred) builder.library("zluda_copy_bytes", ir::none, {to.in_space(space::generic), from.in_space(space::generic), present});
+    if (limit.type != Type::pred)
+        builder.library("zluda_copy_bytes", ir::none,
+                        {to.in_space(space::generic), from.in_space(space::generic), present});
     builder.continue_in(after);
 }
 
@@ -143,7 +152,8 @@ ir::Access access_of(const Translator& t, ir::Ordering ordering_by_default) {
     if (semantics == "sc") access.ordering = ir::Ordering::sequential;
     if (t.has("sys")) access.scope = ir::Scope::system;
     if (t.has("cta") || t.has("cluster")) access.scope = ir::Scope::block;
-    if (t.spelling().space == Space::shared && access.ordering == ir::Ordering::relaxed) access.scope = ir::Scope::block;
+    if (t.spelling().space == Space::shared && access.ordering == ir::Ordering::relaxed)
+        access.scope = ir::Scope::block;
     return access;
 }
 

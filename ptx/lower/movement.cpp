@@ -28,7 +28,8 @@ Value convert_address(Translator& t) {
     const Value address = t.read(1);
     switch (t.spelling().space) {
     case Space::shared:
-        return t.has("to") ? t.builder.generic_to_shared(address).resize(64) : t.builder.shared_to_generic(address.resize(32));
+        return t.has("to") ? t.builder.generic_to_shared(address).resize(64)
+                           : t.builder.shared_to_generic(address.resize(32));
     case Space::global:
     case Space::constant: return t.builder.global_address(address);
     default: return address;
@@ -52,7 +53,8 @@ Value is_in_space(Translator& t) {
     case Space::shared: return asks(Primitive::is_shared);
     case Space::local: return asks(Primitive::is_local);
     case Space::param:
-        return lies_within(address, builder.primitive(Primitive::parameters).address(), t.kernel.facts().parameter_bytes);
+        return lies_within(address, builder.primitive(Primitive::parameters).address(),
+                           t.kernel.facts().parameter_bytes);
     case Space::constant: return is_constant();
     default: return ~(asks(Primitive::is_shared) | asks(Primitive::is_local) | is_constant());
     }
@@ -72,7 +74,9 @@ Value read_special_register(Translator& t, const Operand& operand) {
         return operand.value < 3 ? builder.primitive(primitive, {builder.word(operand.value)}) : builder.word(0);
     };
     const auto own_lane = [&] { return builder.word(1) << t.lane(); };
-    const auto dynamic_shared = [&] { return t.hidden_argument(ir::i32, offsetof(HiddenArguments, dynamic_shared_bytes)); };
+    const auto dynamic_shared = [&] {
+        return t.hidden_argument(ir::i32, offsetof(HiddenArguments, dynamic_shared_bytes));
+    };
     using enum SpecialRegister;
     switch (static_cast<SpecialRegister>(operand.index)) {
     case tid: return component(Primitive::thread_id);
@@ -105,7 +109,8 @@ Value read_special_register(Translator& t, const Operand& operand) {
     case total_smem_size:
     case aggr_smem_size: {
         constexpr uint32_t allocation_unit = 128;
-        return (dynamic_shared() + (t.kernel.facts().static_shared_bytes + allocation_unit - 1)) & ~(allocation_unit - 1);
+        return (dynamic_shared() + (t.kernel.facts().static_shared_bytes + allocation_unit - 1)) &
+               ~(allocation_unit - 1);
     }
     default: return builder.constant(ir_type_of(operand.type), 0);  // a lone block, no counters, nothing reserved
     }

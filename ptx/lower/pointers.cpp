@@ -156,13 +156,15 @@ private:
             return role;
         }
         case Instruction::Select: return either(operand(1), operand(2));
-        case Instruction::Trunc: return is_address(operand(0)) || operand(0) == Role::unseen ? operand(0) : Role::offset;
+        case Instruction::Trunc:
+            return is_address(operand(0)) || operand(0) == Role::unseen ? operand(0) : Role::offset;
         case Instruction::Mul:
         case Instruction::Shl:
         case Instruction::LShr:
         case Instruction::AShr:
         case Instruction::UDiv:
-        case Instruction::SDiv: return is_address(operand(0)) || is_shifted_address(instruction) ? Role::unknown : Role::offset;
+        case Instruction::SDiv:
+            return is_address(operand(0)) || is_shifted_address(instruction) ? Role::unknown : Role::offset;
         case Instruction::URem:
         case Instruction::SRem:
         case Instruction::ZExt:
@@ -179,7 +181,8 @@ private:
     /// (address / n) * n, which aligns it.
     bool is_shifted_address(const Instruction& instruction) const {
         const auto* inner = llvm::dyn_cast<llvm::BinaryOperator>(instruction.getOperand(0));
-        return inner && (inner->isShift() || inner->isIntDivRem()) && role_of(inner) == Role::unknown;
+        return inner && (inner->isShift() || inner->isIntDivRem()) && inner->getOpcode() != Instruction::Shl &&
+               role_of(inner->getOperand(0)) != Role::offset && role_of(inner->getOperand(0)) != Role::parameter;
     }
 
     /// An address that went through a shuffle comes back as two halves.
@@ -247,10 +250,13 @@ private:
         return generic_address(shared_pointer(operand));
     }
 
-    Value* shared_base() { return builder_.CreateCall(declare_primitive(*function_.getParent(), Primitive::shared_base)); }
+    Value* shared_base() {
+        return builder_.CreateCall(declare_primitive(*function_.getParent(), Primitive::shared_base));
+    }
     Value* shared_pointer(Value* offset) { return builder_.CreatePtrAdd(shared_base(), offset); }
     Value* generic_address(Value* pointer) {
-        return builder_.CreatePtrToInt(builder_.CreateAddrSpaceCast(pointer, builder_.getPtrTy()), builder_.getInt64Ty());
+        return builder_.CreatePtrToInt(builder_.CreateAddrSpaceCast(pointer, builder_.getPtrTy()),
+                                       builder_.getInt64Ty());
     }
 
     /// An address in the shared space is rebuilt as its offset, and any other as a pointer.
@@ -300,7 +306,8 @@ private:
         if (is_short && !is_address(role_of(&instruction))) return nullptr;
         switch (instruction.getOpcode()) {
         case Instruction::PtrToInt:
-            return space == space::shared ? nullptr : builder_.CreateAddrSpaceCast(before_cast(operand(0)), type_in(space));
+            return space == space::shared ? nullptr
+                                          : builder_.CreateAddrSpaceCast(before_cast(operand(0)), type_in(space));
         case Instruction::Add: {
             const unsigned base = role_of(operand(1)) > role_of(operand(0));
             if (role_of(operand(base)) <= Role::offset) return nullptr;
@@ -313,7 +320,9 @@ private:
         case Instruction::Or:
         case Instruction::Xor:
             if (!keeps_object(instruction) || role_of(operand(0)) <= Role::offset) return nullptr;
-            return step(operand(0), adds_to_aligned(instruction) ? operand(1) : builder_.CreateSub(&instruction, operand(0)), space);
+            return step(operand(0),
+                        adds_to_aligned(instruction) ? operand(1) : builder_.CreateSub(&instruction, operand(0)),
+                        space);
         case Instruction::PHI: return build_phi(llvm::cast<llvm::PHINode>(instruction), space);
         case Instruction::Select: {
             Value* later = llvm::PoisonValue::get(type_in(space));
@@ -331,7 +340,8 @@ private:
         }
         if (is_parameter_load(&instruction) && space == space::global) {
             auto& load = llvm::cast<llvm::LoadInst>(instruction);
-            llvm::LoadInst* pointer = builder_.CreateAlignedLoad(type_in(space), load.getPointerOperand(), load.getAlign());
+            llvm::LoadInst* pointer =
+                builder_.CreateAlignedLoad(type_in(space), load.getPointerOperand(), load.getAlign());
             pointer->copyMetadata(load);
             return pointer;
         }

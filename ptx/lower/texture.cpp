@@ -19,7 +19,8 @@ uint32_t geometry_of(const Translator& t) {
 class ImageOperand {
 public:
     ImageOperand(Translator& t, size_t index) : t_(t), parts_(t.function.elements_of(t.operand(index))) {
-        if (parts_.size() == 3) t.reject(Status::not_supported, "is not supported with a separate sampler, which CUDA cannot set");
+        if (parts_.size() == 3)
+            t.reject(Status::not_supported, "is not supported with a separate sampler, which CUDA cannot set");
     }
 
     Value handle() const { return t_.read(parts_[0], Type::u64); }
@@ -71,13 +72,16 @@ void sample(Translator& t) {
         }
     }
     if (t.is("tld4")) {
-        mode |= gathers | std::string_view("rgba").find(t.spelling().which({"r", "g", "b", "a"})) << gathered_channel_shift;
+        mode |= gathers | std::string_view("rgba").find(t.spelling().which({"r", "g", "b", "a"}))
+                              << gathered_channel_shift;
     }
 
     const Value request = builder.allocate(sizeof(SampleRequest), 4), texel = builder.allocate(16, 4);
-    for (size_t index = 0; index < words.size(); ++index) builder.store(words[index], request.offset(4 * index), word_access);
-    builder.library("zluda_sample", ir::none,
-                    {texel.in_space(space::generic), image.handle(), request.in_space(space::generic), builder.word(mode)});
+    for (size_t index = 0; index < words.size(); ++index)
+        builder.store(words[index], request.offset(4 * index), word_access);
+    builder.library(
+        "zluda_sample", ir::none,
+        {texel.in_space(space::generic), image.handle(), request.in_space(space::generic), builder.word(mode)});
     Values results;
     for (size_t index = 0; index < 4; ++index) {
         const Value word = builder.load(ir::i32, texel.offset(4 * index), word_access);
@@ -89,13 +93,19 @@ void sample(Translator& t) {
 }
 
 Value query(Translator& t) {
-    constexpr std::string_view names[] = {
-        "width", "height", "depth", "channel_data_type", "channel_order", "normalized_coords", "array_size", "num_mipmap_levels",
-        "num_samples", "force_unnormalized_coords", "filter_mode", "addr_mode_0", "addr_mode_1", "addr_mode_2", "memory_layout"};
+    constexpr std::string_view names[] = {"width",         "height",
+                                          "depth",         "channel_data_type",
+                                          "channel_order", "normalized_coords",
+                                          "array_size",    "num_mipmap_levels",
+                                          "num_samples",   "force_unnormalized_coords",
+                                          "filter_mode",   "addr_mode_0",
+                                          "addr_mode_1",   "addr_mode_2",
+                                          "memory_layout"};
     static_assert(std::size(names) == static_cast<size_t>(ImageQuery::memory_layout) + 1);
     const size_t question = std::ranges::find_first_of(names, t.spelling().modifiers) - std::begin(names);
-    return t.builder.library("zluda_query_image", ir::i32,
-                             {ImageOperand(t, 1).handle(), t.builder.word(question), t.has("level") ? t.read(2) : t.builder.word(0)});
+    return t.builder.library(
+        "zluda_query_image", ir::i32,
+        {ImageOperand(t, 1).handle(), t.builder.word(question), t.has("level") ? t.read(2) : t.builder.word(0)});
 }
 
 void reduce_in_surface(Translator& t, Value image, Value pointer) {
@@ -103,8 +113,13 @@ void reduce_in_surface(Translator& t, Value image, Value pointer) {
     using enum ir::Update;
     const ir::Access access{bytes_of(t.type()), ir::Ordering::relaxed};
     const auto update = [&](bool is_signed) {
-        const ir::Update lesser = is_signed ? signed_min : unsigned_min, greater = is_signed ? signed_max : unsigned_max;
-        const ir::Update operation = t.has("add") ? add : t.has("and") ? bit_and : t.has("or") ? bit_or : t.has("min") ? lesser : greater;
+        const ir::Update lesser = is_signed ? signed_min : unsigned_min,
+                         greater = is_signed ? signed_max : unsigned_max;
+        const ir::Update operation = t.has("add")   ? add
+                                     : t.has("and") ? bit_and
+                                     : t.has("or")  ? bit_or
+                                     : t.has("min") ? lesser
+                                                    : greater;
         builder.update(operation, pointer, t.read(1), access);
     };
     if (!t.has("p")) return update(is_signed(t.type()));
@@ -122,7 +137,11 @@ void access_surface(Translator& t) {
     ir::Builder& builder = t.builder;
     const ImageOperand image(t, t.is("suld") ? 1 : 0);
     const uint32_t count = t.spelling().vector, bytes = count * bytes_of(t.type());
-    const uint32_t mode = geometry_of(t) | (t.has("clamp") ? clamps : t.has("trap") ? traps : 0U) | (t.has("p") ? by_texels : 0U);
+    const uint32_t mode = geometry_of(t) |
+                          (t.has("clamp")  ? clamps
+                           : t.has("trap") ? traps
+                                           : 0U) |
+                          (t.has("p") ? by_texels : 0U);
     if (t.has("trap")) t.kernel.facts().uses_messages = true;
     const Value handle = image.handle();
     Values arguments = image.coordinates(Type::s32);

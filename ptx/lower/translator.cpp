@@ -39,13 +39,15 @@ Translator::Translator(KernelTranslation& kernel, const Function& function)
 
 void Translator::translate(llvm::Function* target) {
     const Values arguments = builder.begin_function(target);
+    if (!function.refusal.empty()) return fail_when_run();
     if (!function.header.is_kernel) receive_arguments(arguments);
     for (const Label& label : function.labels) {
         label_blocks_.push_back(label.kind == Label::Kind::code ? builder.add_block() : nullptr);
     }
     size_t next_label = 0;
     const auto place_labels = [&](size_t position) {
-        for (; next_label < function.labels.size() && function.labels[next_label].instruction == position; ++next_label) {
+        for (; next_label < function.labels.size() && function.labels[next_label].instruction == position;
+             ++next_label) {
             if (label_blocks_[next_label]) builder.continue_in(label_blocks_[next_label]);
         }
     };
@@ -56,6 +58,24 @@ void Translator::translate(llvm::Function* target) {
     }
     place_labels(function.instructions.size());
     return_from_function();
+}
+
+void Translator::fail_when_run() {
+    const auto address_of_text = [this](std::string_view text) {
+        std::vector<uint64_t> words(text.size() / 8 + 1);
+        text.copy(reinterpret_cast<char*>(words.data()), text.size());
+        const Value copy = builder.allocate(8 * words.size(), 8);
+        for (size_t index = 0; index < words.size(); ++index) {
+            builder.store(builder.constant(ir::i64, words[index]), copy.offset(8 * index), {.alignment = 8});
+        }
+        return copy.address();
+    };
+    kernel.facts().uses_messages = true;
+    builder.library(
+        "zluda_fail_assertion", ir::none,
+        {address_of_text(function.refusal), address_of_text(function.source.file), builder.word(function.source.line),
+         address_of_text(function.header.name.text), builder.constant(ir::i64, 1)});
+    builder.end_unreachably();
 }
 
 void Translator::receive_arguments(const Values& arguments) {
@@ -76,10 +96,12 @@ void Translator::receive_arguments(const Values& arguments) {
 
 void Translator::return_from_function() {
     if (result_pointers_.size() < function.results.size()) {
-        return builder.return_value(load_words(*this, function.results[0], divide_up(function.header.results[0].bytes(), 4)));
+        return builder.return_value(
+            load_words(*this, function.results[0], divide_up(function.header.results[0].bytes(), 4)));
     }
     for (size_t index = 0; index < result_pointers_.size(); ++index) {
-        if (!function.results[index].is(Kind::variable)) copy_registers_to(*this, function.results[index], result_pointers_[index]);
+        if (!function.results[index].is(Kind::variable))
+            copy_registers_to(*this, function.results[index], result_pointers_[index]);
     }
     builder.return_value();
 }
@@ -152,7 +174,8 @@ Value Translator::read(const Operand& operand, Type type) {
     Value value;
     switch (operand.kind) {
     case Kind::reg:
-        value = builder.load(ir_type_of(operand.type), slot_of(operand.index), natural_access(ir_type_of(operand.type)));
+        value =
+            builder.load(ir_type_of(operand.type), slot_of(operand.index), natural_access(ir_type_of(operand.type)));
         break;
     case Kind::special: value = read_special_register(*this, operand); break;
     case Kind::constant: value = builder.constant(ir::integer(wanted.size), operand.constant().bits_as(type)); break;
@@ -225,7 +248,8 @@ Value Translator::storage_of(const Operand& name) {
     const Declaration& variable = function.variables[name.index];
     const uint64_t bytes = variable.space == Space::param ? align_up(variable.bytes(), 4) : variable.bytes();
     const bool is_small = variable.space == Space::param && (bytes == 4 || bytes == 8) && variable.alignment <= bytes;
-    storage = is_small ? builder.allocate(ir::integer(8 * bytes)) : builder.allocate(bytes, std::max(variable.alignment, 4U));
+    storage =
+        is_small ? builder.allocate(ir::integer(8 * bytes)) : builder.allocate(bytes, std::max(variable.alignment, 4U));
     return storage;
 }
 
@@ -237,7 +261,8 @@ Space Translator::space_of(const Operand& name) const {
 Value Translator::address_of(const Operand& name) {
     if (name.is(Kind::variable)) {
         const Declaration& variable = function.variables[name.index];
-        if (variable.space == Space::shared) return builder.constant(ir::i64, kernel.shared_offset_of(variable) + name.value);
+        if (variable.space == Space::shared)
+            return builder.constant(ir::i64, kernel.shared_offset_of(variable) + name.value);
         const Value storage = storage_of(name);
         if (variable.opaque != Opaque::none) return builder.load(ir::i64, storage, {.alignment = 8});
         return name.value ? storage.address() + name.value : storage.address();

@@ -66,6 +66,7 @@ public:
     void return_from_function();
 
 private:
+    void fail_when_run();
     void receive_arguments(const Values& arguments);
     void translate_instruction();
     void dispatch(Family family);

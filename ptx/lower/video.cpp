@@ -55,7 +55,8 @@ Value compute_scalar(Translator& t) {
         return result.resize(32);
     }
     const Value c = t.read(3).resize(64, result_is_signed(t));
-    if (!second.empty()) return (second == "add" ? result + c : second == "min" ? result.min(c, true) : result.max(c, true)).resize(32);
+    if (!second.empty())
+        return (second == "add" ? result + c : second == "min" ? result.min(c, true) : result.max(c, true)).resize(32);
     const int64_t mask = ((int64_t{1} << part.bits) - 1) << part.first_bit;
     return ((c & ~mask) | (result << part.first_bit & mask)).resize(32);
 }

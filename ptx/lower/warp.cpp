@@ -4,7 +4,9 @@
 namespace zluda::ptx {
 namespace {
 
-Value ballot(Value members, Value truth) { return members.builder().primitive(Primitive::ballot, {members, truth.resize(32)}); }
+Value ballot(Value members, Value truth) {
+    return members.builder().primitive(Primitive::ballot, {members, truth.resize(32)});
+}
 
 void shuffle(Translator& t, Value members) {
     const Value lane = t.lane(), distance = t.read(2) & 31, control = t.read(3);
@@ -31,7 +33,8 @@ void match(Translator& t, Value members) {
     const Value value = t.read(1);
     Value same;
     for (const Value word : ir::split(value, value.bits() / 32)) {
-        const Value lanes = t.builder.library(t.has("any") ? "zluda_match_any" : "zluda_match_all", ir::i32, {members, word});
+        const Value lanes =
+            t.builder.library(t.has("any") ? "zluda_match_any" : "zluda_match_all", ir::i32, {members, word});
         same = same ? same & lanes : lanes;
     }
     t.write(same);
@@ -41,7 +44,10 @@ void match(Translator& t, Value members) {
 Value reduce(Translator& t, Value members) {
     const std::string_view operation = t.spelling().which({"add", "min", "max", "and", "or", "xor"});
     const bool orders = operation == "min" || operation == "max";
-    const std::string name = format("zluda_reduce_{}{}", operation, !orders ? "" : is_signed(t.type()) ? "_s32" : "_u32");
+    const std::string name = format("zluda_reduce_{}{}", operation,
+                                    !orders               ? ""
+                                    : is_signed(t.type()) ? "_s32"
+                                                          : "_u32");
     return t.builder.library(name, ir::i32, {members, t.read(1)});
 }
 

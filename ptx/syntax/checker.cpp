@@ -115,13 +115,14 @@ private:
         if (parts.size() == 3 && is_variable && is_integer_register(parts[1]) && parts[2].is(Kind::constant)) return {};
         if (parts.size() != 1) return "one address";
         if (is_variable) {
-            const Space space = base.is(Kind::variable) ? function_.variables[base.index].space
-                                                        : function_.symbols[base.index]->space;
+            const Space space =
+                base.is(Kind::variable) ? function_.variables[base.index].space : function_.symbols[base.index]->space;
             const bool fits = spelling_.space == Space::generic || spelling_.names_space(space) ||
                               (space == Space::param && spelling_.space == Space::local);
             return fits ? "" : "an address in the state space that it names";
         }
-        return is_integer_register(base) || (base.is(Kind::constant) && !is_float(base.type)) ? "" : "an integer address";
+        return is_integer_register(base) || (base.is(Kind::constant) && !is_float(base.type)) ? ""
+                                                                                              : "an integer address";
     }
 
     /// [texture], [texture, coordinates] or [texture, sampler, coordinates]
@@ -139,14 +140,16 @@ private:
         const auto is_coordinate = [](const Operand& each) {
             return each.is(Kind::constant) || (each.is(Kind::reg) && bits_of(each.type) == 32);
         };
-        const bool fits = parts.size() > 1 && coordinates.size() >= needed && std::ranges::all_of(coordinates, is_coordinate);
+        const bool fits =
+            parts.size() > 1 && coordinates.size() >= needed && std::ranges::all_of(coordinates, is_coordinate);
         return fits ? "" : format("{} coordinates of 32 bits", needed);
     }
 
     Problem check_branch_targets(const Operand& operand) const {
         if (!is_label(operand, Label::Kind::branch_targets)) return "a .branchtargets list";
         const auto is_code = [this](const Operand& target) { return is_label(target, Label::Kind::code); };
-        return std::ranges::all_of(function_.targets_of(function_.labels[operand.index]), is_code) ? "" : "a list of labels";
+        return std::ranges::all_of(function_.targets_of(function_.labels[operand.index]), is_code) ? ""
+                                                                                                   : "a list of labels";
     }
 
     Problem check_call() const {
@@ -202,7 +205,8 @@ private:
         return operand.is(Kind::label) && function_.labels[operand.index].kind == kind;
     }
     static bool is_integer_register(const Operand& operand) {
-        return operand.is(Kind::reg) && operand.type != Type::pred && !is_float(operand.type) && bits_of(operand.type) <= 64;
+        return operand.is(Kind::reg) && operand.type != Type::pred && !is_float(operand.type) &&
+               bits_of(operand.type) <= 64;
     }
 
     const Function& function_;
@@ -245,7 +249,8 @@ CallOperands call_operands(const Function& function, const Instruction& call) {
 
 Signature signature_of(const Function& function, const CallOperands& call) {
     Signature signature;
-    for (const Operand& each : call.results) signature.results.push_back(each.is(Kind::constant) ? 0 : words_of(function, each));
+    for (const Operand& each : call.results)
+        signature.results.push_back(each.is(Kind::constant) ? 0 : words_of(function, each));
     for (const Operand& each : call.arguments) signature.parameters.push_back(words_of(function, each));
     return signature;
 }
@@ -254,7 +259,8 @@ void check_function(Function& function) {
     for (Instruction& instruction : function.instructions) {
         const InstructionChecker checker(function, instruction);
         const Spelling& spelling = *instruction.spelling;
-        const auto form = std::ranges::find_if(spelling.forms, [&](uint16_t row) { return checker.check(rules_of(row)).empty(); });
+        const auto form =
+            std::ranges::find_if(spelling.forms, [&](uint16_t row) { return checker.check(rules_of(row)).empty(); });
         if (form == spelling.forms.end()) {
             fail(Status::invalid_ptx, "{}: '{}' {}", function.position_of(instruction), spelling.text,
                  checker.check(rules_of(spelling.forms[0])));
@@ -262,7 +268,8 @@ void check_function(Function& function) {
         instruction.form = *form;
         const std::string_view refusal = instruction_table()[*form].refusal;
         if (!refusal.empty() && function.refusal.empty()) {
-            function.refusal = format("{}: '{}' is not supported: {}", function.position_of(instruction), spelling.text, refusal);
+            function.refusal =
+                format("{}: '{}' is not supported: {}", function.position_of(instruction), spelling.text, refusal);
         }
     }
 }

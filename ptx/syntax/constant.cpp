@@ -118,8 +118,8 @@ Constant parse_unary(Lexer& lexer, int depth) {
     const Token token = lexer.take();
     if (token.text == "(") {
         const bool casts = lexer.at(".s64") || lexer.at(".u64");
-        const Constant inner = casts ? Constant{*type_named(lexer.take().text.substr(1))}
-                                     : parse_conditional(lexer, depth + 1);
+        const Constant inner =
+            casts ? Constant{*type_named(lexer.take().text.substr(1))} : parse_conditional(lexer, depth + 1);
         lexer.expect(')');
         return casts ? Constant{inner.type, parse_unary(lexer, depth + 1).bits} : inner;
     }

@@ -168,7 +168,8 @@ Declaration parse_specifiers(Lexer& lexer) {
         if (word == "align") {
             const uint32_t alignment = parse_alignment(lexer);
             if (!describes_pointee) result.alignment = alignment;
-        } else if (const auto space = space_named(word); space && (result.space == Space::generic || describes_pointee)) {
+        } else if (const auto space = space_named(word);
+                   space && (result.space == Space::generic || describes_pointee)) {
             if (!describes_pointee) result.space = *space;
         } else if (const auto type = type_named(word); type && !has_type && (bits_of(*type) >= 8 || word == "pred")) {
             result.type = *type;

@@ -1,7 +1,7 @@
 // Every instruction form. A row has opcodes, modifiers and operands.
 //
-// Modifiers are slots, which a spelling fills in any order (types keep theirs): `a|b` takes one of them, `[a|b]` at most
-// one, `$name` is a set from the list below, and `...` allows any others.
+// Modifiers are slots, which a spelling fills in any order (types keep theirs): `a|b` takes one of them, `[a|b]` at
+// most one, `$name` is a set from the list below, and `...` allows any others.
 //
 // An operand is a type: `0`, `1`... for the instruction's first, second... type, `wide` for twice the first, or a name.
 //   =t  a result            t*4  a vector of 4        t*v  as .v2/.v4/.v8 says    t*x  as .x1/.x2/.x4 says
@@ -27,6 +27,7 @@ constexpr ModifierSet modifier_sets[] = {
     {"word", "u32|s32"},
     {"long", "u32|s32|u64|s64"},
     {"data", "b8|$bits|$anyint|f32|f64"},
+    {"wide_data", "b32|b64|$long|f32|f64"},
     {"value", "$bits|$int|f32|f64"},
     {"half", "f16|f16x2"},
     {"brain", "bf16|bf16x2"},
@@ -215,13 +216,18 @@ constexpr Form forms[] = {
     {movement, "createpolicy", "range [global] $policy [$second_policy] b64", "=0 [] u32 u32"},
     {movement, "createpolicy", "cvt L2 b64", "=0 0"},
 
-    {memory, "ld", "[weak] [$space] [ca|cg|cs|lu|cv] [nc] [$L1] [$L2] [L2::cache_hint] [$prefetch] [$vector] $data|b128", "=0*v+ [] b64?"},
+    {memory, "ld", "[weak] [$space] [ca|cg|cs|lu|cv] [$L1] [L2::cache_hint] [$prefetch] [$vector] $data|b128", "=0*v+ [] b64?"},
+    {memory, "ld", "global nc [ca|cg|cs] [$L1] [L2::cache_hint] [$prefetch] [$vector] $data|b128", "=0*v+ [] b64?"},
     {memory, "ld", "volatile [global|local|$shared] [$prefetch] [$vector] $data|b128", "=0*v+ []"},
-    {memory, "ld", "relaxed|acquire $scope [mmio] [global|$shared] [$L1] [$L2] [L2::cache_hint] [$prefetch] [$vector] $data|b128", "=0*v+ [] b64?"},
+    {memory, "ld", "relaxed|acquire $scope [global|$shared] [$L1] [L2::cache_hint] [$prefetch] [$vector] $data|b128", "=0*v+ [] b64?"},
+    {memory, "ld", "mmio relaxed sys [global] $data|b128", "=0+ []"},
+    {memory, "ld", "[weak|relaxed|acquire] [$scope] [global] [nc] [$L1] $L2 [L2::cache_hint] [$prefetch] v8|v4 $wide_data", "=0*v [] b64?"},
     {memory, "ldu", "[global] [v2|v4] $data|b128", "=0*v+ []"},
-    {memory, "st", "[weak] [global|local|$shared|param|param::func] [wb|cg|cs|wt] [$L1] [$L2] [L2::cache_hint] [$vector] $data|b128", "[] 0*v+ b64?"},
+    {memory, "st", "[weak] [global|local|$shared|param|param::func] [wb|cg|cs|wt] [$L1] [L2::cache_hint] [$vector] $data|b128", "[] 0*v+ b64?"},
     {memory, "st", "volatile [global|local|$shared] [$vector] $data|b128", "[] 0*v+"},
-    {memory, "st", "relaxed|release $scope [mmio] [global|$shared] [$L1] [$L2] [L2::cache_hint] [$vector] $data|b128", "[] 0*v+ b64?"},
+    {memory, "st", "relaxed|release $scope [global|$shared] [$L1] [L2::cache_hint] [$vector] $data|b128", "[] 0*v+ b64?"},
+    {memory, "st", "mmio relaxed sys [global] $data|b128", "[] 0+"},
+    {memory, "st", "[weak|relaxed|release] [$scope] [global] [$L1] $L2 [L2::cache_hint] v8|v4 $wide_data", "[] 0*v b64?"},
     {memory, "st", "bulk [weak] [shared::cta]", "[] u64 #"},
     {memory, "prefetch", "[global|local] L1|L2", "[]"},
     {memory, "prefetch", "[global] L2::evict_last|L2::evict_normal", "[]"},

@@ -59,7 +59,7 @@ struct Label {
     enum class Kind : uint8_t { code, branch_targets, call_targets, prototype };
 
     Kind kind = Kind::code;
-    uint32_t instruction = 0;  ///< the one that follows it
+    uint32_t instruction = 0;                     ///< the one that follows it
     uint32_t first_target = 0, target_count = 0;  ///< in Function::operands
     uint32_t prototype = 0;                       ///< in Function::prototypes
 };

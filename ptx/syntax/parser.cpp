@@ -84,7 +84,8 @@ private:
         const uint32_t vector = is_register ? declaration.vector : 1;
         const size_t most = is_register ? max_registers : max_variables;
         if (first + names * vector > most) {
-            lexer_.fail_at(declaration.name, "a function has at most {} {}", most, is_register ? "registers" : "variables");
+            lexer_.fail_at(declaration.name, "a function has at most {} {}", most,
+                           is_register ? "registers" : "variables");
         }
         if (is_register) {
             function_.registers.resize(first + names * vector, declaration.type);
@@ -153,7 +154,8 @@ private:
         const Token name = lexer_.expect(Token::Kind::name, "a name");
         if (!is_function) return append(label_operand(name));
         const Symbol* symbol = lookup_(name.text);
-        if (!symbol || symbol->kind != Symbol::Kind::function) lexer_.fail_at(name, "'{}' is not a function", name.text);
+        if (!symbol || symbol->kind != Symbol::Kind::function)
+            lexer_.fail_at(name, "'{}' is not a function", name.text);
         append(symbol_operand(name, *symbol));
     }
 
@@ -275,11 +277,13 @@ private:
         if (binding && binding->kind == Kind::reg) return parse_register(*binding);
         if (binding && binding->kind == Kind::variable) {
             const Declaration& variable = function_.variables[binding->index];
-            return parse_offset({.kind = Kind::variable, .index = binding->index}, bytes_of(variable.type) * variable.vector);
+            return parse_offset({.kind = Kind::variable, .index = binding->index},
+                                bytes_of(variable.type) * variable.vector);
         }
         if (binding || takes_labels_) return label_operand(name);
         if (const auto special = parse_special(name)) return *special;
-        if (const Symbol* symbol = lookup_(name.text)) return parse_offset(symbol_operand(name, *symbol), symbol->element_bytes);
+        if (const Symbol* symbol = lookup_(name.text))
+            return parse_offset(symbol_operand(name, *symbol), symbol->element_bytes);
         if (takes_lists_) return label_operand(name);
         lexer_.fail_at(name, "'{}' is not declared", name.text);
     }
@@ -309,8 +313,10 @@ private:
             const Token name = lexer_.take();
             const auto binding = scopes_.find(name.text);
             if (!binding || binding->kind != Kind::reg) lexer_.fail_at(name, "'{}' is not a register", name.text);
-            const Operand index{.kind = Kind::reg, .type = function_.registers[binding->index], .index = binding->index};
-            address = group_of(Kind::address, {operand, index, {.kind = Kind::constant, .type = Type::u64, .value = element_bytes}});
+            const Operand index{
+                .kind = Kind::reg, .type = function_.registers[binding->index], .index = binding->index};
+            address = group_of(Kind::address,
+                               {operand, index, {.kind = Kind::constant, .type = Type::u64, .value = element_bytes}});
         } else {
             address = group_of(Kind::address, {operand});
         }

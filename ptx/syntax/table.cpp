@@ -148,7 +148,8 @@ std::string explain_mismatch(const Spelling& spelling, const std::vector<uint16_
         const auto takes_it = [&](uint16_t row) {
             return std::ranges::any_of(rules_of(row).slots, [&](const auto& slot) { return offers(slot, modifier); });
         };
-        if (std::ranges::none_of(rows, takes_it)) return format("'{}' has no modifier '.{}'", spelling.opcode, modifier);
+        if (std::ranges::none_of(rows, takes_it))
+            return format("'{}' has no modifier '.{}'", spelling.opcode, modifier);
     }
     return format("'{}' lacks a modifier or a type, or has some that do not go together", spelling.text);
 }
@@ -161,7 +162,8 @@ void read_spelling(std::string_view text, Spelling& spelling) {
     spelling.takes_labels = spelling.opcode == "bra" || spelling.opcode == "brx";
     for (const std::string_view modifier : spelling.modifiers) {
         if (const auto type = type_named(modifier)) spelling.types.push_back(*type);
-        if (const auto space = space_named(modifier); space && spelling.space == Space::generic) spelling.space = *space;
+        if (const auto space = space_named(modifier); space && spelling.space == Space::generic)
+            spelling.space = *space;
         if (modifier == "v2" || modifier == "v4" || modifier == "v8") spelling.vector = modifier[1] - '0';
     }
 
@@ -187,7 +189,9 @@ const Spelling& Spellings::find(std::string_view text) {
     return spelling;
 }
 
-bool Spelling::has(std::string_view modifier) const { return std::ranges::find(modifiers, modifier) != modifiers.end(); }
+bool Spelling::has(std::string_view modifier) const {
+    return std::ranges::find(modifiers, modifier) != modifiers.end();
+}
 
 std::string_view Spelling::which(std::initializer_list<std::string_view> choices) const {
     const auto found = std::ranges::find_first_of(modifiers, choices);

@@ -14,7 +14,8 @@ std::array<unsigned, 3> ImageShape::size(unsigned level) const {
 CUarray_format ImageShape::format() const {
     const Type& type = type_named(channel);
     if (type.is_float()) return type.bits == 16 ? CU_AD_FORMAT_HALF : CU_AD_FORMAT_FLOAT;
-    return static_cast<CUarray_format>((type.is_signed ? CU_AD_FORMAT_SIGNED_INT8 : CU_AD_FORMAT_UNSIGNED_INT8) + type.bits / 16);
+    return static_cast<CUarray_format>((type.is_signed ? CU_AD_FORMAT_SIGNED_INT8 : CU_AD_FORMAT_UNSIGNED_INT8) +
+                                       type.bits / 16);
 }
 
 Image::Image(const ImageShape& shape, Storage storage, unsigned array_flags) : shape_(shape) {
@@ -37,7 +38,8 @@ Image::Image(const ImageShape& shape, Storage storage, unsigned array_flags) : s
 
 Image::~Image() {
     if (resource_.resType == CU_RESOURCE_TYPE_ARRAY) DRIVER(cuArrayDestroy)(resource_.res.array.hArray);
-    if (resource_.resType == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY) DRIVER(cuMipmappedArrayDestroy)(resource_.res.mipmap.hMipmappedArray);
+    if (resource_.resType == CU_RESOURCE_TYPE_MIPMAPPED_ARRAY)
+        DRIVER(cuMipmappedArrayDestroy)(resource_.res.mipmap.hMipmappedArray);
 }
 
 CUDA_MEMCPY3D Image::copy_of(unsigned level) const {
@@ -52,7 +54,8 @@ CUDA_MEMCPY3D Image::copy_of(unsigned level) const {
 void Image::create_array(unsigned flags) {
     const auto [width, height, slices] = shape_.size();
     flags |= (shape_.is_layered() ? CUDA_ARRAY3D_LAYERED : 0) | (shape_.is_cube() ? CUDA_ARRAY3D_CUBEMAP : 0);
-    const CUDA_ARRAY3D_DESCRIPTOR description{width, shape_.dimensions() > 1 ? height : 0, slices > 1 ? slices : 0, shape_.format(), shape_.channels, flags};
+    const CUDA_ARRAY3D_DESCRIPTOR description{
+        width, shape_.dimensions() > 1 ? height : 0, slices > 1 ? slices : 0, shape_.format(), shape_.channels, flags};
     if (shape_.levels == 1) {
         resource_.resType = CU_RESOURCE_TYPE_ARRAY;
         CALL(cuArray3DCreate, &resource_.res.array.hArray, &description);
@@ -66,7 +69,8 @@ void Image::create_array(unsigned flags) {
         copy.srcHost = levels_[level].data();
         copy.dstMemoryType = CU_MEMORYTYPE_ARRAY;
         copy.dstArray = resource_.res.array.hArray;
-        if (shape_.levels > 1) CALL(cuMipmappedArrayGetLevel, &copy.dstArray, resource_.res.mipmap.hMipmappedArray, level);
+        if (shape_.levels > 1)
+            CALL(cuMipmappedArrayGetLevel, &copy.dstArray, resource_.res.mipmap.hMipmappedArray, level);
         CALL(cuMemcpy3D, &copy);
     }
 }
@@ -76,7 +80,8 @@ void Image::create_memory(bool is_pitched) {
     const auto [width, height, slices] = shape_.size();
     const size_t row_bytes = width * shape_.texel_bytes();
     std::vector<uint8_t> padded(height * pitch, 0x55);
-    for (size_t row = 0; row < height; ++row) std::memcpy(&padded[row * pitch], &levels_[0][row * row_bytes], row_bytes);
+    for (size_t row = 0; row < height; ++row)
+        std::memcpy(&padded[row * pitch], &levels_[0][row * row_bytes], row_bytes);
     memory_ = std::make_unique<Buffer>(padded);
     resource_.resType = is_pitched ? CU_RESOURCE_TYPE_PITCH2D : CU_RESOURCE_TYPE_LINEAR;
     if (is_pitched) {
@@ -90,7 +95,8 @@ uint64_t Image::channel_at(unsigned level, unsigned x, unsigned y, unsigned slic
     const auto [width, height, slices] = shape_.size(level);
     const size_t bytes = type_named(shape_.channel).bits / 8;
     uint64_t value = 0;
-    std::memcpy(&value, &levels_[level].at((((slice * height + y) * width + x) * shape_.channels + channel) * bytes), bytes);
+    std::memcpy(&value, &levels_[level].at((((slice * height + y) * width + x) * shape_.channels + channel) * bytes),
+                bytes);
     return value;
 }
 
@@ -124,7 +130,8 @@ ld.param.u64 at, [outputs];
 mad.wide.u32 at, thread, 16, at;
 st.v4.b32 [at], {{o0, o1, o2, o3}};
 }}
-)", body);
+)",
+                  body);
 }
 
 std::vector<uint32_t> run_image_kernel(const Module& module, uint64_t handle, const std::vector<uint32_t>& inputs) {

@@ -35,7 +35,8 @@ struct Element {
 };
 
 struct Matrix {
-    Matrix(unsigned rows, unsigned columns, const Element& element, Random& random) : rows(rows), columns(columns), values(rows * columns) {
+    Matrix(unsigned rows, unsigned columns, const Element& element, Random& random)
+        : rows(rows), columns(columns), values(rows * columns) {
         for (int64_t& value : values) value = element.random(random);
     }
     int64_t& at(unsigned row, unsigned column) { return values.at(row * columns + column); }
@@ -73,7 +74,8 @@ struct Product {
             for (unsigned column = 0; column < n; ++column) {
                 int64_t& sum = sums.at(row, column);
                 for (unsigned i = 0; i < k; ++i) {
-                    sum += flags == ".xor.popc" ? left.at(row, i) ^ right.at(i, column) : left.at(row, i) * right.at(i, column);
+                    sum += flags == ".xor.popc" ? left.at(row, i) ^ right.at(i, column)
+                                                : left.at(row, i) * right.at(i, column);
                 }
                 if (flags == ".satfinite") sum = std::clamp<int64_t>(sum, INT32_MIN, INT32_MAX);
             }
@@ -89,7 +91,8 @@ std::string list_of(char stem, unsigned count) {
 }
 
 /// `own` points to this thread's 256 bytes, and `all` to its warp's.
-std::string module_with(const char* target, unsigned word_bits, const std::string& body, unsigned bytes_per_thread = 256) {
+std::string module_with(const char* target, unsigned word_bits, const std::string& body,
+                        unsigned bytes_per_thread = 256) {
     return format(R"(.version 8.8
 .target {0}
 .address_size 64
@@ -104,7 +107,8 @@ and.b32 r, thread, ~31;
 mad.wide.u32 all, r, {2}, all;
 {3}
 }}
-)", target, word_bits, bytes_per_thread, body);
+)",
+                  target, word_bits, bytes_per_thread, body);
 }
 
 Problems run(const Module& module, const Memory& before, const Memory& after) {
@@ -119,8 +123,11 @@ public:
     explicit Fragments(Product product) : p_(std::move(product)), lanes_(p_.is_by_quad_pairs() ? 8 : 32) {}
 
     std::string instruction() const {
-        return format("mma{}.sync.aligned.{}.{}.{}{}", !p_.is_sparse() ? "" : p_.selector % 2 ? ".sp::ordered_metadata" : ".sp", p_.shape(),
-                      p_.layouts(), p_.types(), p_.flags);
+        return format("mma{}.sync.aligned.{}.{}.{}{}",
+                      !p_.is_sparse()   ? ""
+                      : p_.selector % 2 ? ".sp::ordered_metadata"
+                                        : ".sp",
+                      p_.shape(), p_.layouts(), p_.types(), p_.flags);
     }
 
     std::string ptx() const {
@@ -129,11 +136,13 @@ public:
             const unsigned count = elements / element.per_word(), bits = element.word_bits();
             for (unsigned index = 0; index < count; ++index) {
                 const std::string place = format("[own+{}]", offset + index * bits / 8);
-                body += stem == 'd' ? format("st.b{} {}, d{};\n", bits, place, index) : format("ld.b{} {}{}, {};\n", bits, stem, index, place);
+                body += stem == 'd' ? format("st.b{} {}, d{};\n", bits, place, index)
+                                    : format("ld.b{} {}{}, {};\n", bits, stem, index, place);
             }
             return list_of(stem, count);
         };
-        const std::string a = move('a', a_at, p_.a, a_elements()), b = move('b', b_at, p_.b, b_elements()), c = move('c', c_at, p_.c, sums());
+        const std::string a = move('a', a_at, p_.a, a_elements()), b = move('b', b_at, p_.b, b_elements()),
+                          c = move('c', c_at, p_.c, sums());
         body += format("{} {}, {}, {}, {}{};\n", instruction(), list_of('d', sums() / p_.d.per_word()), a, b, c,
                        p_.is_sparse() ? format(", r, {}", p_.selector) : "");
         move('d', d_at, p_.d, sums());
@@ -148,10 +157,15 @@ public:
             Matrix stored = p_.is_sparse() ? thin_out(a, first, before, random) : a;
             Matrix d = p_.evaluate(a, b, c);
             for (unsigned member = 0; member < lanes_; ++member) {
-                const size_t thread = lanes_ == 32 ? first + member : first / 32 * 32 + first % 32 / 2 + member % 4 + member / 4 * 16;
-                const auto place = [&](unsigned offset, const Element& element, unsigned index) { return (thread * 256 + offset) * 8 + index * element.bits(); };
-                for (unsigned i = 0; i < a_elements(); ++i) before.put(place(a_at, p_.a, i), p_.a, a_element(stored, member, i));
-                for (unsigned i = 0; i < b_elements(); ++i) before.put(place(b_at, p_.b, i), p_.b, b_element(b, member, i));
+                const size_t thread =
+                    lanes_ == 32 ? first + member : first / 32 * 32 + first % 32 / 2 + member % 4 + member / 4 * 16;
+                const auto place = [&](unsigned offset, const Element& element, unsigned index) {
+                    return (thread * 256 + offset) * 8 + index * element.bits();
+                };
+                for (unsigned i = 0; i < a_elements(); ++i)
+                    before.put(place(a_at, p_.a, i), p_.a, a_element(stored, member, i));
+                for (unsigned i = 0; i < b_elements(); ++i)
+                    before.put(place(b_at, p_.b, i), p_.b, b_element(b, member, i));
                 for (unsigned i = 0; i < sums(); ++i) {
                     before.put(place(c_at, p_.c, i), p_.c, sum_element(c, p_.c, member, i));
                     results.put(place(d_at, p_.d, i), p_.d, sum_element(d, p_.d, member, i));
@@ -181,7 +195,8 @@ private:
     }
     int64_t sum_element(Matrix& c, const Element& element, unsigned lane, unsigned i) const {
         if (lanes_ == 32) return c.at(lane / 4 + i / 2 * 8, lane % 4 * 2 + i % 2);
-        return element.name == "f16" ? c.at(lane, i) : c.at((lane & 1) + (i & 2) + (lane & 4), (i & 4) + (lane & 2) + (i & 1));
+        return element.name == "f16" ? c.at(lane, i)
+                                     : c.at((lane & 1) + (i & 2) + (lane & 4), (i & 4) + (lane & 2) + (i & 1));
     }
 
     /// Zeroes half of A, writes the metadata, and returns the other half.
@@ -216,7 +231,8 @@ private:
 
 std::vector<Product> mma_products() {
     std::vector<Product> all;
-    const auto add = [&](unsigned m, unsigned k, const char* sum, const char* a, const char* b, const char* flags = "", int selector = -1) {
+    const auto add = [&](unsigned m, unsigned k, const char* sum, const char* a, const char* b, const char* flags = "",
+                         int selector = -1) {
         all.push_back({m, 8, k, {sum}, {a}, {b}, {sum}, flags, true, false, selector});
     };
     for (const unsigned k : {8, 16}) {
@@ -242,7 +258,16 @@ std::vector<Product> mma_products() {
     add(8, 4, "f64", "f64", "f64", ".rz");
     for (const unsigned k : {4, 8, 16}) add(16, k, "f64", "f64", "f64");
     for (const unsigned variant : {0, 1, 2, 3}) {
-        all.push_back({8, 8, 4, {variant ? "f32" : "f16"}, {"f16"}, {"f16"}, {variant > 1 ? "f32" : "f16"}, "", variant % 2 == 0, variant / 2 == 1});
+        all.push_back({8,
+                       8,
+                       4,
+                       {variant ? "f32" : "f16"},
+                       {"f16"},
+                       {"f16"},
+                       {variant > 1 ? "f32" : "f16"},
+                       "",
+                       variant % 2 == 0,
+                       variant / 2 == 1});
     }
     return all;
 }
@@ -256,23 +281,31 @@ Case wmma_case(const Product& p, bool is_padded) {
         unsigned rows, columns;
         bool by_rows;
     };
-    const Operand operands[] = {{'a', p.a, p.m, p.k, p.a_by_rows}, {'b', p.b, p.k, p.n, p.b_by_rows},
-                                {'c', p.c, p.m, p.n, p.a_by_rows}, {'d', p.d, p.m, p.n, !p.b_by_rows}};
-    const auto stride = [=](const Operand& o) { return (o.by_rows ? o.columns : o.rows) + (is_padded ? 256 / o.element.bits() : 0); };
+    const Operand operands[] = {{'a', p.a, p.m, p.k, p.a_by_rows},
+                                {'b', p.b, p.k, p.n, p.b_by_rows},
+                                {'c', p.c, p.m, p.n, p.a_by_rows},
+                                {'d', p.d, p.m, p.n, !p.b_by_rows}};
+    const auto stride = [=](const Operand& o) {
+        return (o.by_rows ? o.columns : o.rows) + (is_padded ? 256 / o.element.bits() : 0);
+    };
     const auto registers = [](const Operand& o) {
-        return list_of(o.name, o.name < 'c' && o.element.name == "f16" ? 8 : o.rows * o.columns / 32 / o.element.per_word());
+        return list_of(o.name,
+                       o.name < 'c' && o.element.name == "f16" ? 8 : o.rows * o.columns / 32 / o.element.per_word());
     };
     const auto transfer = [=](const Operand& o) {
         const std::string place = format("[all+{}]", (o.name - 'a') * region);
-        return format("wmma.{}.{}.sync.aligned.{}.{}.{} {}, {}{};\n", o.name == 'd' ? "store" : "load", o.name, o.by_rows ? "row" : "col", p.shape(),
-                      o.element.name, o.name == 'd' ? place : registers(o), o.name == 'd' ? registers(o) : place, is_padded ? format(", {}", stride(o)) : "");
+        return format("wmma.{}.{}.sync.aligned.{}.{}.{} {}, {}{};\n", o.name == 'd' ? "store" : "load", o.name,
+                      o.by_rows ? "row" : "col", p.shape(), o.element.name, o.name == 'd' ? place : registers(o),
+                      o.name == 'd' ? registers(o) : place, is_padded ? format(", {}", stride(o)) : "");
     };
     const bool is_binary = p.a.name == "b1";
-    const std::string instruction = format("wmma.mma{}.sync.aligned.{}.{}.{}{}", is_binary ? p.flags : "", p.layouts(), p.shape(),
-                                           p.a.name == "f16" ? p.d.name + "." + p.c.name : p.types(), is_binary ? "" : p.flags);
+    const std::string instruction =
+        format("wmma.mma{}.sync.aligned.{}.{}.{}{}", is_binary ? p.flags : "", p.layouts(), p.shape(),
+               p.a.name == "f16" ? p.d.name + "." + p.c.name : p.types(), is_binary ? "" : p.flags);
     const std::string body = transfer(operands[0]) + transfer(operands[1]) + transfer(operands[2]) +
-                             format("{} {}, {}, {}, {};\n", instruction, registers(operands[3]), registers(operands[0]), registers(operands[1]),
-                                    registers(operands[2])) + transfer(operands[3]);
+                             format("{} {}, {}, {}, {};\n", instruction, registers(operands[3]), registers(operands[0]),
+                                    registers(operands[1]), registers(operands[2])) +
+                             transfer(operands[3]);
     const auto check = [=](const Module& module) {
         Random random(p.m + p.k);
         Memory before{std::vector<uint32_t>(warps * regions * region / 4)}, after = before;
@@ -283,7 +316,9 @@ Case wmma_case(const Product& p, bool is_padded) {
                 const Operand& o = operands[index];
                 for (unsigned at = 0; at < o.rows * o.columns; ++at) {
                     const unsigned row = at / o.columns, column = at % o.columns;
-                    const size_t bit = (warp * regions + index) * region * 8 + (o.by_rows ? row * stride(o) + column : column * stride(o) + row) * o.element.bits();
+                    const size_t bit =
+                        (warp * regions + index) * region * 8 +
+                        (o.by_rows ? row * stride(o) + column : column * stride(o) + row) * o.element.bits();
                     after.put(bit, o.element, matrices[index].at(row, column));
                     if (o.name != 'd') before.put(bit, o.element, matrices[index].at(row, column));
                 }
@@ -291,14 +326,18 @@ Case wmma_case(const Product& p, bool is_padded) {
         }
         return run(module, before, after);
     };
-    return {instruction, "[instructions][matrices]", [=] { return module_with("sm_80", p.a.word_bits(), body, regions * region / 32); }, check};
+    return {instruction, "[instructions][matrices]",
+            [=] { return module_with("sm_80", p.a.word_bits(), body, regions * region / 32); }, check};
 }
 
 void add_wmma_cases(std::vector<Case>& cases) {
     unsigned count = 0;
-    const auto add = [&](unsigned m, unsigned n, unsigned k, const char* d, const char* input, const char* c, const char* flags = "") {
+    const auto add = [&](unsigned m, unsigned n, unsigned k, const char* d, const char* input, const char* c,
+                         const char* flags = "") {
         const bool is_free = Element{input}.bits() >= 8;
-        cases.push_back(wmma_case({m, n, k, {d}, {input}, {input}, {c}, flags, !is_free || count % 2 == 0, is_free && count / 2 % 2 == 1}, count % 3 != 0));
+        cases.push_back(wmma_case(
+            {m, n, k, {d}, {input}, {input}, {c}, flags, !is_free || count % 2 == 0, is_free && count / 2 % 2 == 1},
+            count % 3 != 0));
         ++count;
     };
     for (const unsigned m : {16, 8, 32}) {
@@ -320,7 +359,8 @@ void add_wmma_cases(std::vector<Case>& cases) {
 Case movement_case(const std::string& opcode, unsigned count, bool transposes) {
     const bool stores = opcode == "stmatrix", is_move = opcode == "movmatrix";
     const std::string instruction = is_move ? "movmatrix.sync.aligned.m8n8.trans.b16"
-                                            : format("{}.sync.aligned.m8n8.x{}{}{}.b16", opcode, count, transposes ? ".trans" : "", count == 2 ? "" : ".shared");
+                                            : format("{}.sync.aligned.m8n8.x{}{}{}.b16", opcode, count,
+                                                     transposes ? ".trans" : "", count == 2 ? "" : ".shared");
     const std::string place = count == 2 ? "[all]" : "[r]", list = list_of('a', count);
     // Lane i names the row of lane i ^ 5, so that the rows are not in order.
     const std::string body = format(R"(.shared .align 16 .b8 rows[1024];
@@ -330,19 +370,31 @@ xor.b32 r, thread, 5; mad.lo.u32 r, r, 16, c0; cvt.u64.u32 all, r; cvta.shared.u
 bar.sync 0;
 {} {}, {};
 bar.sync 0;
-{}st.v4.b32 [own+32], {{a0, a1, a2, a3}};)", instruction, is_move ? "a0" : stores ? place : list, is_move ? "a0" : stores ? list : place,
+{}st.v4.b32 [own+32], {{a0, a1, a2, a3}};)",
+                                    instruction,
+                                    is_move  ? "a0"
+                                    : stores ? place
+                                             : list,
+                                    is_move  ? "a0"
+                                    : stores ? list
+                                             : place,
                                     stores ? "ld.shared.v4.b32 {a0, a1, a2, a3}, [c1]; " : "");
     const auto check = [=](const Module& module) {
         const Memory before{Random(count).words(12 * 32 * warps)};
         std::vector<uint16_t> halves(2 * before.words.size());
         std::memcpy(halves.data(), before.words.data(), 2 * halves.size());
-        for (size_t thread = 0; thread < 32 * warps; ++thread) std::copy_n(&halves[24 * thread + (stores ? 0 : 8)], 8, &halves[24 * thread + 16]);
+        for (size_t thread = 0; thread < 32 * warps; ++thread)
+            std::copy_n(&halves[24 * thread + (stores ? 0 : 8)], 8, &halves[24 * thread + 16]);
         for (size_t at = 0; at < 64 * count * warps; ++at) {
             const size_t first = at / 64 / count * 32, matrix = at / 64 % count, row = at / 8 % 8, column = at % 8;
-            const auto in_register = [&](size_t line, size_t place) { return 24 * (first + 4 * line + place / 2) + 2 * matrix + place % 2; };
+            const auto in_register = [&](size_t line, size_t place) {
+                return 24 * (first + 4 * line + place / 2) + 2 * matrix + place % 2;
+            };
             const size_t held = transposes ? in_register(column, row) : in_register(row, column);
             const size_t in_memory = 24 * ((first + 8 * matrix + row) ^ 5) + column;
-            halves[16 + (stores ? in_memory : held)] = halves[is_move ? 8 + in_register(row, column) : stores ? 8 + held : in_memory];
+            halves[16 + (stores ? in_memory : held)] = halves[is_move  ? 8 + in_register(row, column)
+                                                              : stores ? 8 + held
+                                                                       : in_memory];
         }
         Memory after = before;
         std::memcpy(after.words.data(), halves.data(), 2 * halves.size());

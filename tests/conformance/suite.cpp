@@ -36,7 +36,8 @@ const std::vector<Case>& all_cases() {
         const uint64_t seed = setting("ZLUDA_CONFORMANCE_SEED", 1, UINT32_MAX);
         const uint64_t kernels = setting("ZLUDA_CONFORMANCE_KERNELS", 40, 1'000'000);
         std::vector<Case> all;
-        for (const auto& part : {instruction_cases(), matrix_cases(), texture_cases(), surface_cases(), museum_cases(), random_cases(seed, kernels), message_cases()}) {
+        for (const auto& part : {instruction_cases(), matrix_cases(), texture_cases(), surface_cases(), museum_cases(),
+                                 random_cases(seed, kernels), message_cases()}) {
             all.insert(all.end(), part.begin(), part.end());
         }
         return all;
@@ -68,8 +69,9 @@ private:
 bool ptxas_accepts(const char* ptxas, const std::string& ptx) {
     const std::string path = std::filesystem::temp_directory_path() / format("zluda-conformance-{}.ptx", getpid());
     std::ofstream(path) << ptx;
-    const std::string target = "-arch=" + ptx.substr(ptx.find(".target sm_") + 8, 6);
-    const std::string architecture = target.substr(0, target.find_last_of("0123456789") + 1);
+    constexpr int oldest_architecture = 75;
+    const int target = std::stoi(ptx.substr(ptx.find(".target sm_") + 11, 3));
+    const std::string architecture = format("-arch=sm_{}", std::max(target, oldest_architecture));
     std::array<const char*, 8> arguments{ptxas, architecture.c_str(), "-O0", "-w", "-o", "/dev/null", path.c_str()};
     pid_t child = 0;
     int status = -1;

@@ -37,27 +37,36 @@ public:
     std::string name() const {
         constexpr const char* modes[] = {"wrap", "clamp", "mirror", "border"};
         constexpr const char* storages[] = {"array", "linear memory", "pitched memory"};
-        return format("{} {}x{} {} {} {}{}{}", opcode(), s_.shape.channel, s_.shape.channels, storages[static_cast<int>(s_.storage)], modes[s_.addressing],
-                      s_.filters ? "linear" : "point", s_.is_normalized ? " normalized" : "", s_.has_offsets ? " offsets" : "");
+        return format("{} {}x{} {} {} {}{}{}", opcode(), s_.shape.channel, s_.shape.channels,
+                      storages[static_cast<int>(s_.storage)], modes[s_.addressing], s_.filters ? "linear" : "point",
+                      s_.is_normalized ? " normalized" : "", s_.has_offsets ? " offsets" : "");
     }
 
     std::string ptx() const {
         const unsigned dimensions = s_.shape.dimensions();
-        std::string more = s_.instruction == "tex.level" ? ", i4" : s_.instruction == "tex.grad" ? ", {i4, i11}, {i11, i5}" : "";
-        if (s_.has_offsets) more += dimensions == 1 ? ", {i8}" : dimensions == 2 ? ", {i8, i9}" : ", {i8, i9, i10, i11}";
-        const char* results = s_.halves.empty() ? "{o0, o1, o2, o3}" : s_.halves == "f16" ? "{h0, h1, h2, h3}" : "{o0, o1}";
+        std::string more = s_.instruction == "tex.level"  ? ", i4"
+                           : s_.instruction == "tex.grad" ? ", {i4, i11}, {i11, i5}"
+                                                          : "";
+        if (s_.has_offsets)
+            more += dimensions == 1 ? ", {i8}" : dimensions == 2 ? ", {i8, i9}" : ", {i8, i9, i10, i11}";
+        const char* results = s_.halves.empty()    ? "{o0, o1, o2, o3}"
+                              : s_.halves == "f16" ? "{h0, h1, h2, h3}"
+                                                   : "{o0, o1}";
         std::string body = format("{} {}, [handle, {}]{};\n", opcode(), results, coordinates_of(s_.shape), more);
         if (s_.halves == "f16x2") body += "mov.b32 {h0, h1}, o0; mov.b32 {h2, h3}, o1;\n";
-        for (unsigned index = 0; index < 4 && !s_.halves.empty(); ++index) body += format("cvt.f32.f16 o{0}, h{0};\n", index);
+        for (unsigned index = 0; index < 4 && !s_.halves.empty(); ++index)
+            body += format("cvt.f32.f16 o{0}, h{0};\n", index);
         return image_module(body);
     }
 
     Problems check(const Module& module) const {
-        const Image image(s_.shape, s_.storage, s_.gathers() && s_.shape.geometry == "2d" ? CUDA_ARRAY3D_TEXTURE_GATHER : 0);
+        const Image image(s_.shape, s_.storage,
+                          s_.gathers() && s_.shape.geometry == "2d" ? CUDA_ARRAY3D_TEXTURE_GATHER : 0);
         Random random(s_.shape.texel_bytes() + s_.addressing);
         std::vector<Request> requests;
         std::vector<uint32_t> inputs;
-        for (unsigned thread = 0; thread < image_threads; ++thread) append_words(requests.emplace_back(random_request(random)), inputs);
+        for (unsigned thread = 0; thread < image_threads; ++thread)
+            append_words(requests.emplace_back(random_request(random)), inputs);
         const CUtexObject texture = create_texture(image);
         const std::vector<uint32_t> got = run_image_kernel(module, texture, inputs);
         CALL(cuTexObjectDestroy, texture);
@@ -68,10 +77,13 @@ public:
             const Colour expected = sample(image, request);
             for (unsigned channel = 0; channel < (s_.gathers() ? 4 : s_.shape.channels); ++channel) {
                 const uint32_t bits = got[4 * thread + channel];
-                const double value = s_.gives_integers() ? static_cast<double>(Type{"", 32, type_.is_signed}.integer(bits)) : std::bit_cast<float>(bits);
+                const double value = s_.gives_integers()
+                                         ? static_cast<double>(Type{"", 32, type_.is_signed}.integer(bits))
+                                         : std::bit_cast<float>(bits);
                 if (std::fabs(value - expected[channel]) <= tolerance()) continue;
-                problems.push_back(format("at ({}, {}, {}), layer {}, face {}, level {}: channel {} is {}, not {}", request.texels[0], request.texels[1],
-                                          request.texels[2], request.layer, request.face, request.level, channel, value, expected[channel]));
+                problems.push_back(format("at ({}, {}, {}), layer {}, face {}, level {}: channel {} is {}, not {}",
+                                          request.texels[0], request.texels[1], request.texels[2], request.layer,
+                                          request.face, request.level, channel, value, expected[channel]));
                 break;
             }
         }
@@ -80,8 +92,12 @@ public:
 
 private:
     std::string opcode() const {
-        const std::string result = !s_.halves.empty() ? s_.halves : !s_.gives_integers() ? "f32" : type_.is_signed ? "s32" : "u32";
-        return format("{}.{}.v{}.{}.{}", s_.instruction, s_.shape.geometry, s_.halves == "f16x2" ? 2 : 4, result, s_.by_integers ? "s32" : "f32");
+        const std::string result = !s_.halves.empty()     ? s_.halves
+                                   : !s_.gives_integers() ? "f32"
+                                   : type_.is_signed      ? "s32"
+                                                          : "u32";
+        return format("{}.{}.v{}.{}.{}", s_.instruction, s_.shape.geometry, s_.halves == "f16x2" ? 2 : 4, result,
+                      s_.by_integers ? "s32" : "f32");
     }
 
     /// Filters work on narrow formats at about their own precision.
@@ -93,8 +109,10 @@ private:
     CUtexObject create_texture(const Image& image) const {
         CUDA_TEXTURE_DESC description{};
         std::ranges::fill(description.addressMode, s_.addressing);
-        description.filterMode = description.mipmapFilterMode = s_.filters ? CU_TR_FILTER_MODE_LINEAR : CU_TR_FILTER_MODE_POINT;
-        description.flags = (s_.is_normalized ? CU_TRSF_NORMALIZED_COORDINATES : 0) | (s_.reads_integers ? CU_TRSF_READ_AS_INTEGER : 0);
+        description.filterMode = description.mipmapFilterMode =
+            s_.filters ? CU_TR_FILTER_MODE_LINEAR : CU_TR_FILTER_MODE_POINT;
+        description.flags =
+            (s_.is_normalized ? CU_TRSF_NORMALIZED_COORDINATES : 0) | (s_.reads_integers ? CU_TRSF_READ_AS_INTEGER : 0);
         description.maxMipmapLevelClamp = static_cast<float>(s_.shape.levels - 1);
         if (type_.is_float()) std::ranges::copy(border_colour, description.borderColor);
         CUtexObject texture = 0;
@@ -104,19 +122,26 @@ private:
 
     Request random_request(Random& random) const {
         const ImageShape& shape = s_.shape;
-        // Steps are such that the products of the weights need no more than 8 bits. One dimension also tries finer ones.
-        const unsigned steps = s_.by_integers || shape.levels > 1 ? 1 : shape.dimensions() == 1 ? 1024 : shape.dimensions() == 2 ? 16 : 4;
+        // Steps are such that the products of the weights need no more than 8 bits. One dimension also tries finer
+        // ones.
+        const unsigned steps = s_.by_integers || shape.levels > 1 ? 1
+                               : shape.dimensions() == 1          ? 1024
+                               : shape.dimensions() == 2          ? 16
+                                                                  : 4;
         const bool stays_inside = shape.is_cube() || (s_.by_integers && s_.storage != Image::Storage::linear);
         Request request{random.below(shape.layers()), shape.is_cube() ? random.below(6) : 0};
         for (unsigned axis = 0; axis < shape.dimensions(); ++axis) {
             const double size = shape.size()[axis];
-            request.texels[axis] = stays_inside ? 1 + random.below((size - 2) * steps) / double(steps) : random.below(4 * size * steps) / double(steps) - 1.5 * size;
-            if (steps == 1024 && std::fmod(std::fabs(request.texels[axis]) * 512, 2) == 1) request.texels[axis] += 1.0 / steps;  // no ties
+            request.texels[axis] = stays_inside ? 1 + random.below((size - 2) * steps) / double(steps)
+                                                : random.below(4 * size * steps) / double(steps) - 1.5 * size;
+            if (steps == 1024 && std::fmod(std::fabs(request.texels[axis]) * 512, 2) == 1)
+                request.texels[axis] += 1.0 / steps;  // no ties
             if (!s_.filters && !s_.by_integers && steps < 1024) request.texels[axis] += 0.5 / steps;
             if (s_.has_offsets) request.offsets[axis] = static_cast<int>(random.below(16)) - 8;
         }
         if (s_.instruction == "tex.grad") request.level = random.below(shape.levels);
-        if (s_.instruction == "tex.level") request.level = random.below(shape.levels + 1) + (s_.filters ? 0.25 * random.below(4) : 0.25);
+        if (s_.instruction == "tex.level")
+            request.level = random.below(shape.levels + 1) + (s_.filters ? 0.25 * random.below(4) : 0.25);
         return request;
     }
 
@@ -125,22 +150,28 @@ private:
         for (unsigned axis = 0; axis < 3 && s_.is_normalized; ++axis) at[axis] /= s_.shape.size()[axis];
         if (s_.shape.is_cube()) {
             const double u = 2 * at[0] - 1, v = 2 * at[1] - 1;
-            const std::array<double, 3> directions[] = {{1, -v, -u}, {-1, -v, u}, {u, 1, v}, {u, -1, -v}, {u, -v, 1}, {-u, -v, -1}};
+            const std::array<double, 3> directions[] = {{1, -v, -u}, {-1, -v, u}, {u, 1, v},
+                                                        {u, -1, -v}, {u, -v, 1},  {-u, -v, -1}};
             at = directions[request.face];
             for (double& component : at) component *= 4;
         }
         const auto real = [](double value) { return std::bit_cast<uint32_t>(static_cast<float>(value)); };
-        const auto coordinate = [&](unsigned axis) { return s_.by_integers ? static_cast<uint32_t>(static_cast<int>(at[axis])) : real(at[axis]); };
+        const auto coordinate = [&](unsigned axis) {
+            return s_.by_integers ? static_cast<uint32_t>(static_cast<int>(at[axis])) : real(at[axis]);
+        };
         const double texels_per_step = std::exp2(request.level);
-        const uint32_t first = real(s_.instruction == "tex.grad" ? texels_per_step / s_.shape.size()[0] : request.level);
-        inputs.insert(inputs.end(), {request.layer, coordinate(0), coordinate(1), coordinate(2), first, real(texels_per_step / s_.shape.size()[1]), 0, 0});
+        const uint32_t first =
+            real(s_.instruction == "tex.grad" ? texels_per_step / s_.shape.size()[0] : request.level);
+        inputs.insert(inputs.end(), {request.layer, coordinate(0), coordinate(1), coordinate(2), first,
+                                     real(texels_per_step / s_.shape.size()[1]), 0, 0});
         inputs.insert(inputs.end(), request.offsets.begin(), request.offsets.end());
         inputs.push_back(0);
     }
 
     /// Negative for the border.
     int address(int index, int size) const {
-        if (s_.addressing == CU_TR_ADDRESS_MODE_BORDER || s_.storage == Image::Storage::linear) return index < size ? index : -1;
+        if (s_.addressing == CU_TR_ADDRESS_MODE_BORDER || s_.storage == Image::Storage::linear)
+            return index < size ? index : -1;
         if (s_.addressing == CU_TR_ADDRESS_MODE_CLAMP || !s_.is_normalized) return std::clamp(index, 0, size - 1);
         const int repeats = static_cast<int>(std::floor(index / double(size))), rest = index - repeats * size;
         return s_.addressing == CU_TR_ADDRESS_MODE_MIRROR && repeats % 2 != 0 ? size - 1 - rest : rest;
@@ -149,16 +180,18 @@ private:
     Colour texel(const Image& image, const Request& request, unsigned level, std::array<int, 3> at) const {
         for (unsigned axis = 0; axis < s_.shape.dimensions(); ++axis) {
             at[axis] = address(at[axis] + request.offsets[axis], static_cast<int>(s_.shape.size(level)[axis]));
-            if (at[axis] < 0) return type_.is_float() && s_.storage != Image::Storage::linear ? border_colour : Colour{};
+            if (at[axis] < 0)
+                return type_.is_float() && s_.storage != Image::Storage::linear ? border_colour : Colour{};
         }
         const unsigned slice = at[2] + request.layer * (s_.shape.is_cube() ? 6 : 1) + request.face;
         Colour colour{};
         for (unsigned channel = 0; channel < s_.shape.channels; ++channel) {
             const uint64_t bits = image.channel_at(level, at[0], at[1], slice, channel);
             const auto number = static_cast<double>(type_.integer(bits));
-            colour[channel] = type_.is_float()      ? static_cast<double>(type_.real(bits))
-                              : s_.gives_integers() ? number
-                                                    : std::max(number / static_cast<double>(type_.mask() >> type_.is_signed), -1.0);
+            colour[channel] = type_.is_float() ? static_cast<double>(type_.real(bits))
+                              : s_.gives_integers()
+                                  ? number
+                                  : std::max(number / static_cast<double>(type_.mask() >> type_.is_signed), -1.0);
         }
         return colour;
     }
@@ -168,7 +201,8 @@ private:
         std::array<int, 3> low{};
         std::array<double, 3> weights{};
         for (unsigned axis = 0; axis < s_.shape.dimensions(); ++axis) {
-            const double at = request.texels[axis] * s_.shape.size(level)[axis] / s_.shape.size()[axis] - (blends ? 0.5 : 0);
+            const double at =
+                request.texels[axis] * s_.shape.size(level)[axis] / s_.shape.size()[axis] - (blends ? 0.5 : 0);
             low[axis] = static_cast<int>(std::floor(at));
             weights[axis] = std::round((at - low[axis]) * 256) / 256;
         }
@@ -183,18 +217,22 @@ private:
             }
             const Colour colour = texel(image, request, level, at);
             constexpr unsigned gathered_places[] = {3, 2, 0, 1};
-            if (s_.gathers()) sum[gathered_places[corner]] = colour[std::string_view("rgba").find(s_.instruction.back())];
-            for (unsigned channel = 0; channel < 4 && !s_.gathers(); ++channel) sum[channel] += weight * colour[channel];
+            if (s_.gathers())
+                sum[gathered_places[corner]] = colour[std::string_view("rgba").find(s_.instruction.back())];
+            for (unsigned channel = 0; channel < 4 && !s_.gathers(); ++channel)
+                sum[channel] += weight * colour[channel];
         }
         return sum;
     }
 
     Colour sample(const Image& image, const Request& request) const {
-        const double level = std::min<double>(request.level, s_.shape.levels - 1), weight = s_.filters ? level - std::floor(level) : 0;
+        const double level = std::min<double>(request.level, s_.shape.levels - 1),
+                     weight = s_.filters ? level - std::floor(level) : 0;
         Colour colour = sample_level(image, request, static_cast<unsigned>(level));
         if (weight == 0) return colour;
         const Colour next = sample_level(image, request, static_cast<unsigned>(level) + 1);
-        for (unsigned channel = 0; channel < 4; ++channel) colour[channel] += weight * (next[channel] - colour[channel]);
+        for (unsigned channel = 0; channel < 4; ++channel)
+            colour[channel] += weight * (next[channel] - colour[channel]);
         return colour;
     }
 
@@ -205,10 +243,12 @@ private:
 std::vector<Setup> all_setups() {
     std::vector<Setup> all;
     for (const char* geometry : {"1d", "2d", "3d"}) {
-        for (const CUaddress_mode mode : {CU_TR_ADDRESS_MODE_WRAP, CU_TR_ADDRESS_MODE_CLAMP, CU_TR_ADDRESS_MODE_MIRROR, CU_TR_ADDRESS_MODE_BORDER}) {
+        for (const CUaddress_mode mode : {CU_TR_ADDRESS_MODE_WRAP, CU_TR_ADDRESS_MODE_CLAMP, CU_TR_ADDRESS_MODE_MIRROR,
+                                          CU_TR_ADDRESS_MODE_BORDER}) {
             for (const bool filters : {false, true}) {
                 all.push_back({.shape = {geometry}, .addressing = mode, .filters = filters, .is_normalized = true});
-                if (mode != CU_TR_ADDRESS_MODE_MIRROR) all.push_back({.shape = {geometry}, .addressing = mode, .filters = filters});
+                if (mode != CU_TR_ADDRESS_MODE_MIRROR)
+                    all.push_back({.shape = {geometry}, .addressing = mode, .filters = filters});
             }
         }
         all.push_back({.shape = {geometry}, .filters = true, .has_offsets = true});
@@ -218,17 +258,23 @@ std::vector<Setup> all_setups() {
     for (const char* channel : {"u8", "s8", "u16", "s16", "u32", "s32", "f16", "f32"}) {
         const Type& type = type_named(channel);
         const auto shape = [&](const char* geometry) { return ImageShape{geometry, channel, 1U << count++ % 3}; };
-        all.push_back({.shape = shape("2d"), .addressing = CU_TR_ADDRESS_MODE_BORDER, .reads_integers = !type.is_float()});
+        all.push_back(
+            {.shape = shape("2d"), .addressing = CU_TR_ADDRESS_MODE_BORDER, .reads_integers = !type.is_float()});
         all.push_back({.shape = shape("1d"), .by_integers = true, .storage = Image::Storage::linear});
-        if (type.is_float() || type.bits < 32) all.push_back({.shape = shape("2d"), .filters = true, .storage = Image::Storage::pitched});
+        if (type.is_float() || type.bits < 32)
+            all.push_back({.shape = shape("2d"), .filters = true, .storage = Image::Storage::pitched});
     }
     for (const bool filters : {false, true}) {
-        for (const char* geometry : {"a1d", "a2d", "cube", "acube"}) all.push_back({.shape = {geometry}, .filters = filters, .is_normalized = true});
-        all.push_back({.shape = {"2d", "f32", 2, 3}, .instruction = "tex.level", .filters = filters, .is_normalized = true});
-        all.push_back({.shape = {"2d", "f32", 2, 3}, .instruction = "tex.grad", .filters = filters, .is_normalized = true});
+        for (const char* geometry : {"a1d", "a2d", "cube", "acube"})
+            all.push_back({.shape = {geometry}, .filters = filters, .is_normalized = true});
+        all.push_back(
+            {.shape = {"2d", "f32", 2, 3}, .instruction = "tex.level", .filters = filters, .is_normalized = true});
+        all.push_back(
+            {.shape = {"2d", "f32", 2, 3}, .instruction = "tex.grad", .filters = filters, .is_normalized = true});
     }
     for (const char* instruction : {"tex.level", "tex.grad"}) {
-        all.push_back({.shape = {"2d", "f16", 4, 3}, .instruction = instruction, .is_normalized = true, .halves = "f16x2"});
+        all.push_back(
+            {.shape = {"2d", "f16", 4, 3}, .instruction = instruction, .is_normalized = true, .halves = "f16x2"});
     }
     for (const char* halves : {"f16", "f16x2"}) all.push_back({.shape = {"2d", "f16"}, .halves = halves});
     all.push_back({.shape = {"2d"}, .instruction = "tld4.g"});
@@ -236,26 +282,32 @@ std::vector<Setup> all_setups() {
     return all;
 }
 
-Case query_case() {
-    const auto check = [](const Module& module) {
+Case query_case(const std::string& queries, const std::vector<uint32_t>& expected) {
+    const auto check = [=](const Module& module) {
         const ImageShape shape{"3d", "f32", 1, 2};
         const Image image(shape, Image::Storage::array, 0);
-        CUDA_TEXTURE_DESC description{.flags = CU_TRSF_NORMALIZED_COORDINATES, .maxMipmapLevelClamp = 1};
+        CUDA_TEXTURE_DESC description{
+            .filterMode = CU_TR_FILTER_MODE_LINEAR, .flags = CU_TRSF_NORMALIZED_COORDINATES, .maxMipmapLevelClamp = 1};
         CUtexObject texture = 0;
         CALL(cuTexObjectCreate, &texture, &image.resource(), &description, nullptr);
         const std::vector<uint32_t> got = run_image_kernel(module, texture, std::vector<uint32_t>(image_inputs, 1));
         CALL(cuTexObjectDestroy, texture);
-        return differences(got, {shape.size()[0], shape.size()[2], shape.size(1)[1], shape.levels});
+        return differences(got, expected);
     };
-    return {"txq", "[instructions][textures]", [] {
-        return image_module("txq.width.b32 o0, [handle]; txq.depth.b32 o1, [handle]; txq.level.height.b32 o2, [handle], i0; txq.num_mipmap_levels.b32 o3, [handle];");
-    }, check};
+    return {queries.substr(0, queries.find(' ')), "[instructions][textures]", [=] { return image_module(queries); },
+            check};
 }
 
 }  // namespace
 
 std::vector<Case> texture_cases() {
-    std::vector<Case> cases{query_case()};
+    std::vector<Case> cases{
+        query_case("txq.width.b32 o0, [handle]; txq.depth.b32 o1, [handle]; txq.level.height.b32 o2, [handle], i0; "
+                   "txq.num_mipmap_levels.b32 o3, [handle];",
+                   {16, 4, 4, 2}),
+        query_case("txq.filter_mode.b32 o0, [handle]; txq.addr_mode_0.b32 o1, [handle]; txq.normalized_coords.b32 o2, "
+                   "[handle];",
+                   {1, 0, 1, 0})};
     for (const Setup& setup : all_setups()) {
         const Sampling sampling(setup);
         cases.push_back({sampling.name(), "[instructions][textures]", [=] { return sampling.ptx(); },

@@ -1,6 +1,7 @@
 #include "tests/ptx/examples.h"
 
 #include <algorithm>
+#include <random>
 
 #include "support/format.h"
 
@@ -57,15 +58,16 @@ std::vector<Modifiers> fillings_of(const FormRules& rules, size_t most) {
     size_t total = 1;
     for (const ModifierSlot& slot : rules.slots) total *= size_of(slot);
     std::vector<Modifiers> fillings;
-    if (total <= most) {
-        for (size_t number = 0; number < total; ++number) {
-            std::vector<size_t> picks;
-            for (size_t rest = number; const ModifierSlot& slot : rules.slots) {
-                picks.push_back(rest % size_of(slot));
-                rest /= size_of(slot);
-            }
-            fillings.push_back(fill(picks));
+    const auto numbered = [&](size_t number) {
+        std::vector<size_t> picks;
+        for (const ModifierSlot& slot : rules.slots) {
+            picks.push_back(number % size_of(slot));
+            number /= size_of(slot);
         }
+        return fill(picks);
+    };
+    if (total <= most) {
+        for (size_t number = 0; number < total; ++number) fillings.push_back(numbered(number));
         return fillings;
     }
     for (size_t index = 0; index < rules.slots.size(); ++index) {
@@ -75,21 +77,24 @@ std::vector<Modifiers> fillings_of(const FormRules& rules, size_t most) {
             fillings.push_back(fill(picks));
         }
     }
+    // Some choices need another beside them.
+    for (std::mt19937_64 random(total); fillings.size() < most;) fillings.push_back(numbered(random() % total));
     return fillings;
 }
 
-std::string example_of(const FormRules& rules, std::string_view opcode, const Modifiers& modifiers, bool with_optional_operands) {
+std::string example_of(const FormRules& rules, std::string_view opcode, const Modifiers& modifiers) {
     if (rules.takes_anything) return {};
     std::string text(opcode);
     for (const std::string_view modifier : modifiers) text += format(".{}", modifier);
     Spellings spellings;
     const Spelling& spelling = spellings.find(text);
-    const bool needs_optional = spelling.has("L2::cache_hint") || (opcode == "set" && !spelling.which({"and", "or", "xor"}).empty()) ||
+    const bool needs_optional = spelling.has("L2::cache_hint") ||
+                                (opcode == "set" && !spelling.which({"and", "or", "xor"}).empty()) ||
                                 (opcode[0] == 'v' && !spelling.which({"add", "min", "max"}).empty());
     for (size_t index = 0; index < rules.operands.size(); ++index) {
         const OperandRule& rule = rules.operands[index];
         const bool is_optional = index >= rules.required_operands;
-        if (is_optional && (rule.shape == Shape::any || (!needs_optional && !with_optional_operands))) continue;
+        if (is_optional && (rule.shape == Shape::any || !needs_optional)) continue;
         std::string operand = operand_of(rule, spelling);
         if (operand.empty()) return {};
         if (opcode == "mma" && index == 4) operand = "r32_0";
@@ -101,7 +106,8 @@ std::string example_of(const FormRules& rules, std::string_view opcode, const Mo
 std::string module_of(const std::vector<std::string>& instructions, std::string_view target) {
     std::string text = format(
         ".version 9.0\n.target {}\n.address_size 64\n.visible .entry k(.param .align 32 .b8 argument[32]) {{\n"
-        ".reg .pred p<8>; .reg .b8 r8_<8>; .reg .b16 r16_<8>; .reg .b32 r32_<8>; .reg .b64 r64_<8>; .reg .b128 r128_<8>; "
+        ".reg .pred p<8>; .reg .b8 r8_<8>; .reg .b16 r16_<8>; .reg .b32 r32_<8>; .reg .b64 r64_<8>; .reg .b128 "
+        "r128_<8>; "
         "start: targets: .branchtargets start;\n",
         target);
     for (const std::string& instruction : instructions) text += instruction + "\n";

@@ -14,7 +14,7 @@ using Modifiers = std::vector<std::string_view>;
 std::vector<Modifiers> fillings_of(const FormRules& rules, size_t most);
 
 /// An instruction with operands that fit the row, or empty if the row does not say enough about them.
-std::string example_of(const FormRules& rules, std::string_view opcode, const Modifiers& modifiers, bool with_optional_operands);
+std::string example_of(const FormRules& rules, std::string_view opcode, const Modifiers& modifiers);
 
 /// A module whose kernel `k` has one of the instructions on each line, from `first_example_line`.
 std::string module_of(const std::vector<std::string>& instructions, std::string_view target);
