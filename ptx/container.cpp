@@ -84,6 +84,46 @@ private:
 
 std::string_view before_nul(std::string_view text) { return text.substr(0, text.find('\0')); }
 
+std::string decompress(const StoredUnit& unit) {
+    if (unit.text_bytes >= max_text_bytes) fail(Status::invalid_image, "the PTX is larger than the limit of 2 GiB");
+    constexpr uint64_t best_lz4_ratio = 256;
+    const bool lz4 = unit.encoding == StoredUnit::Encoding::lz4;
+    const uint64_t most =
+        lz4 ? unit.bytes.size() * best_lz4_ratio : ZSTD_getFrameContentSize(unit.bytes.data(), unit.bytes.size());
+    if (most == ZSTD_CONTENTSIZE_ERROR || unit.text_bytes > most) {
+        fail(Status::invalid_image, "the fat binary's compressed PTX is damaged");
+    }
+    std::string text(unit.text_bytes, '\0');
+    const size_t produced = lz4 ? LZ4_decompress_safe(unit.bytes.data(), text.data(), unit.bytes.size(), text.size())
+                                : ZSTD_decompress(text.data(), text.size(), unit.bytes.data(), unit.bytes.size());
+    if (produced != text.size()) fail(Status::invalid_image, "the fat binary's compressed PTX is damaged");
+    return text;
+}
+
+bool is_cubin(const ElfHeader& header) {
+    constexpr uint16_t cuda_machine = 190;
+    return header.identity[4] == 2 && header.machine == cuda_machine;
+}
+
+/// A cubin that was built with line information keeps its PTX, with NULs between the lines.
+std::vector<std::string_view> ptx_sections(Bytes cubin) {
+    const auto header = cubin.read<ElfHeader>(0);
+    if (!is_cubin(header) || header.sections == 0) return {};
+    const auto section = [&](uint64_t index) {
+        return cubin.read<ElfSection>(header.sections_offset + index * header.section_bytes);
+    };
+    const ElfSection names_section = section(header.names_section);
+    const std::string_view names = cubin.slice(names_section.offset, names_section.bytes);
+    std::vector<std::string_view> texts;
+    for (uint32_t index = 0; index < header.sections; ++index) {
+        const ElfSection found = section(index);
+        if (found.name < names.size() && names.substr(found.name).starts_with(".nv_debug_ptx_txt")) {
+            texts.push_back(cubin.slice(found.offset, found.bytes));
+        }
+    }
+    return texts;
+}
+
 class ImageReader {
 public:
     /// Returns the container's size.
@@ -94,16 +134,16 @@ public:
         }
         const Bytes entries(image.slice(header.header_bytes, header.entry_bytes));
         std::optional<uint64_t> best;
-        std::vector<std::string_view> plain_cubins;
+        std::optional<uint64_t> cubin;
         for (uint64_t offset = 0; offset < header.entry_bytes;) {
             const auto entry = entries.read<EntryHeader>(offset);
             if (entry.header_bytes < sizeof entry) fail(Status::invalid_image, "a fat binary entry is damaged");
-            const std::string_view payload = entries.slice(offset + entry.header_bytes, entry.stored_bytes);
+            entries.slice(offset + entry.header_bytes, entry.stored_bytes);
             if (entry.kind == EntryHeader::ptx) {
                 if (!best || rank(entry) < rank(entries.read<EntryHeader>(*best))) best = offset;
             } else if (entry.kind == EntryHeader::machine_code) {
                 architectures_.insert(entry.architecture);
-                if (payload.starts_with(elf_magic)) plain_cubins.push_back(payload);
+                if (!cubin || rank(entry) < rank(entries.read<EntryHeader>(*cubin))) cubin = offset;
             } else if (entry.kind == EntryHeader::link_time_ir) {
                 has_link_time_ir_ = true;
             }
@@ -111,39 +151,18 @@ public:
         }
         if (best) {
             units_.push_back(unit_of(entries, *best));
-        } else {
-            for (const std::string_view cubin : plain_cubins) {
-                if (add_cubin(Bytes(cubin))) break;
-            }
+        } else if (cubin) {
+            add_stored_cubin(unit_of(entries, *cubin));
         }
         return header.header_bytes + header.entry_bytes;
     }
 
-    /// A cubin that was built with line information keeps its PTX. Returns whether this one does.
-    bool add_cubin(Bytes image) {
-        constexpr uint16_t cuda_machine = 190;
+    void add_cubin(Bytes image) {
         const auto header = image.read<ElfHeader>(0);
-        if (header.identity[4] != 2 || header.machine != cuda_machine) {
-            fail(Status::invalid_image, "the image is an ELF file, but not a 64-bit cubin");
-        }
+        if (!is_cubin(header)) fail(Status::invalid_image, "the image is an ELF file, but not a 64-bit cubin");
         const bool newer_abi = header.identity[8] >= 8;
         architectures_.insert((newer_abi ? header.flags >> 8 : header.flags) & 0xff);
-        if (header.sections == 0) return false;
-
-        const auto section = [&](uint64_t index) {
-            return image.read<ElfSection>(header.sections_offset + index * header.section_bytes);
-        };
-        const ElfSection names_section = section(header.names_section);
-        const std::string_view names = image.slice(names_section.offset, names_section.bytes);
-        const size_t units_before = units_.size();
-        for (uint32_t index = 0; index < header.sections; ++index) {
-            const ElfSection found = section(index);
-            if (found.name >= names.size() || !names.substr(found.name).starts_with(".nv_debug_ptx_txt")) continue;
-            units_.push_back({.bytes = image.slice(found.offset, found.bytes),
-                              .encoding = StoredUnit::Encoding::nul_separated_lines,
-                              .text_bytes = found.bytes});
-        }
-        return units_.size() > units_before;
+        add_lines(ptx_sections(image));
     }
 
     void add_wrapper(const Wrapper& wrapper) {
@@ -180,6 +199,20 @@ public:
     }
 
 private:
+    void add_lines(const std::vector<std::string_view>& sections) {
+        for (const std::string_view lines : sections) {
+            units_.push_back(
+                {.bytes = lines, .encoding = StoredUnit::Encoding::nul_separated_lines, .text_bytes = lines.size()});
+        }
+    }
+
+    void add_stored_cubin(StoredUnit unit) {
+        if (unit.encoding == StoredUnit::Encoding::text) return add_lines(ptx_sections(Bytes(unit.bytes)));
+        const std::string cubin = decompress(unit);
+        const size_t sections = ptx_sections(Bytes(std::string_view(cubin))).size();
+        for (unit.cubin_section = 0; *unit.cubin_section < sections; ++*unit.cubin_section) units_.push_back(unit);
+    }
+
     /// The lowest is taken: the highest target up to 80, else the lowest above it, `a` and `f` targets last.
     static std::tuple<bool, bool, int64_t> rank(const EntryHeader& entry) {
         const int64_t distance = int64_t{entry.architecture} - 80;
@@ -208,23 +241,6 @@ private:
 
 bool starts_with(std::string_view start, uint32_t magic) {
     return start.size() >= sizeof magic && Bytes(start).read<uint32_t>(0) == magic;
-}
-
-std::string decompress(const StoredUnit& unit) {
-    if (unit.text_bytes >= max_text_bytes) fail(Status::invalid_image, "the PTX is larger than the limit of 2 GiB");
-    constexpr uint64_t best_lz4_ratio = 256;
-    const bool lz4 = unit.encoding == StoredUnit::Encoding::lz4;
-    const uint64_t most =
-        lz4 ? unit.bytes.size() * best_lz4_ratio : ZSTD_getFrameContentSize(unit.bytes.data(), unit.bytes.size());
-    if (most == ZSTD_CONTENTSIZE_ERROR || unit.text_bytes > most) {
-        fail(Status::invalid_image, "the fat binary's compressed PTX is damaged");
-    }
-    std::string text(unit.text_bytes, '\0');
-    const size_t produced = lz4 ? LZ4_decompress_safe(unit.bytes.data(), text.data(), unit.bytes.size(), text.size())
-                                : ZSTD_decompress(text.data(), text.size(), unit.bytes.data(), unit.bytes.size());
-    if (produced != text.size()) fail(Status::invalid_image, "the fat binary's compressed PTX is damaged");
-    text.resize(before_nul(text).size());
-    return text;
 }
 
 }  // namespace
@@ -277,8 +293,14 @@ std::vector<ImageContents> find_images(std::string_view file) {
 
 std::string text_of(const StoredUnit& unit) {
     if (unit.encoding == StoredUnit::Encoding::text) return std::string(before_nul(unit.bytes));
-    if (unit.encoding != StoredUnit::Encoding::nul_separated_lines) return decompress(unit);
-    std::string text(unit.bytes);
+    const bool is_compressed = unit.encoding != StoredUnit::Encoding::nul_separated_lines;
+    std::string text = is_compressed ? decompress(unit) : std::string(unit.bytes);
+    if (unit.cubin_section) {
+        text = std::string(ptx_sections(Bytes(std::string_view(text))).at(*unit.cubin_section));
+    } else if (is_compressed) {
+        text.resize(before_nul(text).size());
+        return text;
+    }
     std::ranges::replace(text, '\0', '\n');
     return text;
 }

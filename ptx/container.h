@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,8 @@ struct StoredUnit {
     std::string_view bytes;
     Encoding encoding = Encoding::text;
     uint64_t text_bytes = 0;
+    /// Set if `bytes` is a compressed cubin: which of its PTX sections this is.
+    std::optional<uint32_t> cubin_section;
 };
 
 struct ImageContents {
@@ -25,7 +28,7 @@ struct ImageContents {
     std::string other_code;
 };
 
-/// For an image in memory, whose size only its headers tell. Decompresses nothing. Throws Status::invalid_image.
+/// For an image in memory, whose size only its headers tell. Decompresses no PTX. Throws Status::invalid_image.
 ImageContents read_image(const void* image);
 /// Likewise, and never reads outside `file`.
 ImageContents read_image(std::string_view file);

@@ -79,10 +79,11 @@ u32 zluda_reduce_max_s32(u32 members, u32 value);
 #define ZLUDA_MMA_FUNCTIONS(X)                                                                               \
     /* kind, K, sum, word, words of B */                                                                     \
     X(f16, 8, float, u32, 1)                                                                                 \
-    X(f16, 16, float, u32, 2) X(bf16, 8, float, u32, 1) X(bf16, 16, float, u32, 2) X(tf32, 4, float, u32, 1) \
-        X(tf32, 8, float, u32, 2) X(fp8, 16, float, u32, 1) X(fp8, 32, float, u32, 2) X(i8, 16, u32, u32, 1) \
-            X(i8, 32, u32, u32, 2) X(i4, 32, u32, u32, 1) X(i4, 64, u32, u32, 2) X(b1, 128, u32, u32, 1)     \
-                X(b1, 256, u32, u32, 2) X(f64, 4, double, u64, 1) X(f64, 8, double, u64, 2)
+    X(f16, 16, float, u32, 2)                                                                                \
+    X(bf16, 8, float, u32, 1) X(bf16, 16, float, u32, 2) X(tf32, 4, float, u32, 1) X(tf32, 8, float, u32, 2) \
+        X(fp8, 16, float, u32, 1) X(fp8, 32, float, u32, 2) X(i8, 16, u32, u32, 1) X(i8, 32, u32, u32, 2)    \
+            X(i4, 32, u32, u32, 1) X(i4, 64, u32, u32, 2) X(b1, 128, u32, u32, 1) X(b1, 256, u32, u32, 2)    \
+                X(f64, 4, double, u64, 1) X(f64, 8, double, u64, 2)
 #define X(kind, k, Sum, Word, words) void zluda_mma_##kind##_k##k(Sum* sums, const Word* a, const Word* b, u32 variant);
 ZLUDA_MMA_FUNCTIONS(X)
 #undef X

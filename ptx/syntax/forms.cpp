@@ -113,6 +113,7 @@ constexpr Form forms[] = {
     {floating, "add|sub|mul", "[rn] $brain", "=0 0 0"},
     {floating, "add|sub", "[$round] [sat] f32 f16|bf16", "=0 1 0"},
     {floating, "fma|mad", "$round [ftz] [sat] f32", "=0 0 0 0"},
+    {floating, "mad", "[ftz] [sat] f32", "=0 0 0 0"},
     {floating, "fma", "$round [ftz] f32x2", "=0 0 0 0"},
     {floating, "fma|mad", "$round f64", "=0 0 0 0"},
     {floating, "fma", "rn [ftz] [sat|relu] $half", "=0 0 0 0"},

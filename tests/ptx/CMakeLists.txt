@@ -18,6 +18,7 @@ image(75-86.fatbin ${ptx_75} ${ptx_86})
 image(90a-100-120.fatbin ${ptx_90a} ${ptx_120} ${ptx_100})
 image(machine.fatbin -gencode=arch=compute_86,code=sm_86 -gencode=arch=compute_90,code=sm_90)
 image(machine.cubin -arch=sm_86)
+image(lineinfo.fatbin -gencode=arch=compute_80,code=sm_80 -lineinfo -Xfatbin=-compress-all --compress-mode=size)
 image(lineinfo.cubin -arch=sm_80 -lineinfo)
 
 zluda_catch_executable(zluda-test-ptx containers.cpp examples.cpp lowering.cpp programs.cpp ${images})
@@ -27,3 +28,6 @@ zluda_test(NAME ptx LABEL ptx ENVIRONMENT "ZLUDA_TEST_PTXAS=${PTXAS}" COMMAND zl
 
 add_executable(zluda-ptx-coverage coverage.cpp)
 target_link_libraries(zluda-ptx-coverage PRIVATE zluda_ptx)
+zluda_test(NAME ptx-coverage LABEL ptx
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/coverage.sh" $<TARGET_FILE:zluda-ptx-coverage> $<TARGET_FILE:zluda-conformance>
+            "${PROJECT_SOURCE_DIR}/docs/ptx-coverage.md")

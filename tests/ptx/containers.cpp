@@ -29,8 +29,12 @@ uint32_t target_of(const ImageContents& image) {
 
 TEST_CASE("each encoding gives the PTX back") {
     using enum StoredUnit::Encoding;
-    const auto [name, encoding] = GENERATE(table<std::string, StoredUnit::Encoding>(
-        {{"plain.fatbin", text}, {"lz4.fatbin", lz4}, {"zstd.fatbin", zstd}, {"lineinfo.cubin", nul_separated_lines}}));
+    const auto [name, encoding] =
+        GENERATE(table<std::string, StoredUnit::Encoding>({{"plain.fatbin", text},
+                                                           {"lz4.fatbin", lz4},
+                                                           {"zstd.fatbin", zstd},
+                                                           {"lineinfo.fatbin", zstd},
+                                                           {"lineinfo.cubin", nul_separated_lines}}));
     const std::string file = image_named(name);
     for (const ImageContents& image :
          {read_image(std::string_view(file)), read_image(static_cast<const void*>(file.data()))}) {
