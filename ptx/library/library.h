@@ -76,14 +76,24 @@ u32 zluda_reduce_max_s32(u32 members, u32 value);
 // mma.m16n8k<K> on a whole warp, with the registers of each fragment in an array: sums[4] += a[2 or 4] * b[1 or 2].
 // Every other mma and wmma is made of these. `variant` is a constant: bits 0 and 1 say that A and B are signed or e5m2;
 // for b1 it is 1 for xor; for f64 it is a Rounding.
-#define ZLUDA_MMA_FUNCTIONS(X)                                                                               \
-    /* kind, K, sum, word, words of B */                                                                     \
-    X(f16, 8, float, u32, 1)                                                                                 \
-    X(f16, 16, float, u32, 2)                                                                                \
-    X(bf16, 8, float, u32, 1) X(bf16, 16, float, u32, 2) X(tf32, 4, float, u32, 1) X(tf32, 8, float, u32, 2) \
-        X(fp8, 16, float, u32, 1) X(fp8, 32, float, u32, 2) X(i8, 16, u32, u32, 1) X(i8, 32, u32, u32, 2)    \
-            X(i4, 32, u32, u32, 1) X(i4, 64, u32, u32, 2) X(b1, 128, u32, u32, 1) X(b1, 256, u32, u32, 2)    \
-                X(f64, 4, double, u64, 1) X(f64, 8, double, u64, 2)
+// X(kind, K, type of a sum, type of a word, words of B)
+#define ZLUDA_MMA_FUNCTIONS(X) \
+    X(f16, 8, float, u32, 1)   \
+    X(f16, 16, float, u32, 2)  \
+    X(bf16, 8, float, u32, 1)  \
+    X(bf16, 16, float, u32, 2) \
+    X(tf32, 4, float, u32, 1)  \
+    X(tf32, 8, float, u32, 2)  \
+    X(fp8, 16, float, u32, 1)  \
+    X(fp8, 32, float, u32, 2)  \
+    X(i8, 16, u32, u32, 1)     \
+    X(i8, 32, u32, u32, 2)     \
+    X(i4, 32, u32, u32, 1)     \
+    X(i4, 64, u32, u32, 2)     \
+    X(b1, 128, u32, u32, 1)    \
+    X(b1, 256, u32, u32, 2)    \
+    X(f64, 4, double, u64, 1)  \
+    X(f64, 8, double, u64, 2)
 #define X(kind, k, Sum, Word, words) void zluda_mma_##kind##_k##k(Sum* sums, const Word* a, const Word* b, u32 variant);
 ZLUDA_MMA_FUNCTIONS(X)
 #undef X

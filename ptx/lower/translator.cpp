@@ -204,6 +204,7 @@ void Translator::write(const Operand& operand, Value value, bool is_signed) {
 
 void Translator::write_all(const Values& values) {
     const Operand& first = operand(0).is(Kind::pair) ? function.elements_of(operand(0))[0] : operand(0);
+    if (first.is(Kind::sink)) return;
     const bool sign_extends = is_signed(rules_of(instruction_->form).operands[0].type_in(spelling()));
     const auto elements = function.elements_of(first);
     if (elements.size() != values.size()) reject(Status::invalid_ptx, format("gives {} results", values.size()));

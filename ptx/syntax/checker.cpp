@@ -17,7 +17,8 @@ bool register_fits(Type held, Type wanted, bool may_be_wider) {
     if (held == wanted) return true;
     if (held == Type::pred || wanted == Type::pred) return false;
     if (bits_of(held) < bits_of(wanted) || (bits_of(held) > bits_of(wanted) && !may_be_wider)) return false;
-    if (describe(held).kind == TypeKind::bits || describe(wanted).kind == TypeKind::bits) return true;
+    if (held == Type::f16x2 || describe(held).kind == TypeKind::bits || describe(wanted).kind == TypeKind::bits)
+        return true;
     // Formats that have no register type of their own travel in any register of their size.
     if (is_float(wanted) && wanted != Type::f32 && wanted != Type::f64) return true;
     return !is_float(held) && !is_float(wanted);
@@ -66,7 +67,8 @@ private:
         const auto elements = function_.elements_of(operand);
         const size_t count = rule.count_in(spelling_);
         if (!operand.is(Kind::vector)) {
-            return count <= 1 ? check_scalar(operand, type, rule) : format("a vector of {}", count);
+            return count <= 1 || (operand.is(Kind::sink) && rule.is_result) ? check_scalar(operand, type, rule)
+                                                                            : format("a vector of {}", count);
         }
         if (rule.may_be_parts && count == 1 && elements.size() > 1) {
             const auto part = type_named(format("b{}", bits_of(type) / elements.size()));
