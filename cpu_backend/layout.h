@@ -20,6 +20,7 @@ struct Layout {
         if (dimension > 0 && flat) return 1;
         return dimension < 2 ? size[dimension] : depth;
     }
+    uint32_t max_threads() const { return size[0] ? size[0] * size[1] * depth : ptx::max_block_threads; }
     backend::Variant variant() const { return std::bit_cast<backend::Variant>(*this); }
     static Layout of(backend::Variant variant) { return std::bit_cast<Layout>(variant); }
 };

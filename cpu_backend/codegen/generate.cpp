@@ -7,11 +7,13 @@
 
 #include "cpu_backend/codegen/block_access.h"
 #include "cpu_backend/codegen/disassemble.h"
+#include "cpu_backend/codegen/entry.h"
 #include "cpu_backend/codegen/host.h"
 #include "cpu_backend/codegen/primitives.h"
 #include "cpu_backend/codegen/vector/vectorise.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
+#include "support/bits.h"
 
 namespace zluda::cpu {
 namespace {
@@ -28,42 +30,9 @@ constexpr const char* final_pipeline =
     "always-inline,globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),"
     "early-cse<memssa>,adce,simplifycfg)";
 
-/// The Entry: calls `group` with the first thread of each group.
-void add_entry(Function& group, unsigned lanes, const std::string& name) {
-    LLVMContext& context = group.getContext();
-    IRBuilder<> builder(context);
-    auto* type =
-        FunctionType::get(builder.getVoidTy(), {builder.getPtrTy(), builder.getInt32Ty(), builder.getInt32Ty()}, false);
-    // A function of the module may have that name.
-    if (GlobalValue* other = group.getParent()->getNamedValue(name)) other->setName(name + ".local");
-    Function* entry = Function::Create(type, GlobalValue::ExternalLinkage, name, group.getParent());
-    entry->setVisibility(GlobalValue::ProtectedVisibility);
-    entry->addDereferenceableParamAttr(0, sizeof(Block));
-    entry->addParamAttr(0, Attribute::getWithAlignment(context, Align(alignof(Block))));
-    auto* start = BasicBlock::Create(context, "start", entry);
-    auto* loop = BasicBlock::Create(context, "group", entry);
-    auto* done = BasicBlock::Create(context, "done", entry);
-    builder.SetInsertPoint(start);
-    builder.CreateBr(loop);
-    builder.SetInsertPoint(loop);
-    PHINode* index = builder.CreatePHI(builder.getInt32Ty(), 2);
-    builder.CreateCall(&group, {entry->getArg(0), builder.CreateNUWMul(index, builder.getInt32(lanes))});
-    Value* next = builder.CreateNUWAdd(index, builder.getInt32(1));
-    index->addIncoming(entry->getArg(1), start);
-    index->addIncoming(next, loop);
-    builder.CreateCondBr(builder.CreateICmpULT(next, entry->getArg(2)), loop, done);
-    builder.SetInsertPoint(done);
-    builder.CreateRetVoid();
-    group.setLinkage(GlobalValue::InternalLinkage);
-    group.removeFnAttr(Attribute::NoInline);
-    group.addFnAttr(Attribute::AlwaysInline);
-}
-
-/// A kernel that suspends is entered once for each group, where a loop would only hoist values into more spills.
-void drop_group_loop(Function& entry) {
-    BasicBlock* loop = entry.getEntryBlock().getSingleSuccessor();
-    cast<BranchInst>(loop->getTerminator())->setCondition(ConstantInt::getFalse(entry.getContext()));
-}
+/// Nothing is hoisted out of that loop, which would hold all of its regions' invariants at once.
+constexpr const char* barrier_loop_pipeline =
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,sink,adce,simplifycfg)";
 
 class Generator {
 public:
@@ -106,14 +75,22 @@ public:
 private:
     void finish(Function& group, Descriptor descriptor, const std::string& name) {
         Module& module = *group.getParent();
-        lower_to_services(module);
         descriptor.grows_stack = guard_stacks(module, descriptor.lanes);
         relax_block_atomics(module);
-        add_entry(group, descriptor.lanes, name);
-        if (descriptor.suspends) drop_group_loop(*module.getFunction(name));
+        const bool loops_over_barriers = !descriptor.grows_stack && has_only_plain_barriers(group);
+        lower_to_services(module, loops_over_barriers);
+        if (loops_over_barriers) {
+            group.setLinkage(GlobalValue::ExternalLinkage);
+            host_.mark_functions(module);
+            host_.toolchain().optimise(module, final_pipeline);
+            add_entry_with_barriers(group, descriptor.lanes, divide_up(layout_.max_threads(), descriptor.lanes), name);
+            descriptor.suspends = false;
+        } else {
+            add_entry(group, descriptor, name);
+        }
         host_.mark_functions(module);
         ptx::verify(module, "lowering for the CPU");
-        host_.toolchain().optimise(module, final_pipeline);
+        host_.toolchain().optimise(module, loops_over_barriers ? barrier_loop_pipeline : final_pipeline);
         if (request_.output == backend::Output::llvm_ir) {
             code_.bytes += ptx::ir_text(module);
             return;

@@ -22,7 +22,7 @@ bool insert_yields(llvm::Module& module);
 void imitate_lockstep(llvm::Module& module);
 
 /// Turns the remaining primitives into calls of the runtime, for one thread at a time.
-void lower_to_services(llvm::Module& module);
+void lower_to_services(llvm::Module& module, bool leaves_barriers);
 
 /// Checks the stack's limit wherever it can grow without bound. Returns whether it can.
 bool guard_stacks(llvm::Module& module, unsigned lanes);

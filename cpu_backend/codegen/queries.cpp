@@ -102,10 +102,6 @@ private:
     uint32_t parameter_bytes_;
 };
 
-uint32_t thread_limit(const Layout& layout) {
-    return layout.size[0] ? layout.size[0] * layout.size[1] * layout.depth : ptx::max_block_threads;
-}
-
 }  // namespace
 
 void lower_queries(Module& module, const Layout& layout, uint32_t parameter_bytes) {
@@ -118,7 +114,7 @@ void lower_queries(Module& module, const Layout& layout, uint32_t parameter_byte
         block_of(function)->addAttr(Attribute::getWithDereferenceableBytes(context, sizeof(Block)));
         block_of(function)->addAttr(Attribute::getWithAlignment(context, Align(alignof(Block))));
         thread_of(function)->addAttr(
-            Attribute::get(context, Attribute::Range, ConstantRange(APInt(32, 0), APInt(32, thread_limit(layout)))));
+            Attribute::get(context, Attribute::Range, ConstantRange(APInt(32, 0), APInt(32, layout.max_threads()))));
         Queries queries(function, layout, parameter_bytes);
         for (Instruction& instruction : make_early_inc_range(instructions(function))) {
             auto* load = dyn_cast<LoadInst>(&instruction);

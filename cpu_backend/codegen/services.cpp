@@ -10,6 +10,7 @@
 #include "cpu_backend/codegen/primitives.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
+#include "ptx/passes/meetings.h"
 #include "ptx/passes/waits.h"
 
 namespace zluda::cpu {
@@ -84,12 +85,12 @@ void imitate_lockstep(Module& module) {
     }
 }
 
-void lower_to_services(Module& module) {
+void lower_to_services(Module& module, bool leaves_barriers) {
     uint32_t places = 0;
     for (Function& function : module) {
         for (Instruction& instruction : make_early_inc_range(instructions(function))) {
             const auto primitive = ptx::primitive_of(&instruction);
-            if (!primitive) continue;
+            if (!primitive || (leaves_barriers && ptx::is_barrier(instruction))) continue;
             auto& call = cast<CallInst>(instruction);
             IRBuilder<> builder(&call);
             SmallVector<Value*> numbers(call.args());

@@ -1,5 +1,6 @@
 #include "cpu_backend/runtime/arena.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "support/bits.h"
@@ -13,6 +14,9 @@ constexpr Address preferred_base = 0x7a00'0000'0000;
 constexpr uint64_t large_page_bytes = 2 << 20;
 /// Each guard costs the process two of its 65,530 mappings.
 constexpr size_t max_guarded_allocations = 8192;
+
+constexpr size_t max_spares = 32;
+constexpr uint64_t max_spare_bytes = 256 << 20;
 
 struct SharedName {
     uint64_t magic = 0x3175'7063'6164'756c;
@@ -77,6 +81,15 @@ Address Arena::allocate(uint64_t bytes) {
     // Kernels that read a little past their data work on GPUs, whose pages are large. They get one page of grace.
     const uint64_t usable = whole_pages(bytes) + system::page_bytes();
     const uint64_t span = usable + (allocations_.size() < max_guarded_allocations ? system::page_bytes() : 0);
+    const auto is_same_size = [&](const auto& spare) { return spare.second == span; };
+    if (const auto spare = std::find_if(spare_.rbegin(), spare_.rend(), is_same_size);
+        spare != spare_.rend() && span > usable) {
+        const Address address = spare->first;
+        spare_.erase(std::next(spare).base());
+        spare_bytes_ -= span;
+        allocations_.emplace(address, Allocation{bytes, span});
+        return address;
+    }
     const Address address = take(span, is_large ? large_page_bytes : system::page_bytes());
     try {
         system::protect(address, usable, system::Protection::read_write);
@@ -85,7 +98,7 @@ Address Arena::allocate(uint64_t bytes) {
         throw;
     }
     if (is_large) system::prefer_large_pages(address, usable);
-    allocations_.emplace(address, Allocation{bytes, span, std::nullopt});
+    allocations_.emplace(address, Allocation{bytes, span});
     return address;
 }
 
@@ -99,10 +112,26 @@ uint64_t Arena::free(Address address) {
     const std::lock_guard lock(mutex_);
     const Allocation& allocation = allocation_at(address);
     const uint64_t bytes = allocation.bytes;
-    system::discard(address, allocation.span);
-    give_back(address, allocation.span);
+    const bool has_guard = allocation.span > whole_pages(bytes) + system::page_bytes();
+    if (has_guard && !allocation.file && !allocation.is_imported && allocation.span <= max_spare_bytes) {
+        spare_.emplace_back(address, allocation.span);
+        spare_bytes_ += allocation.span;
+        drop_spares();
+    } else {
+        system::discard(address, allocation.span);
+        give_back(address, allocation.span);
+    }
     allocations_.erase(address);
     return bytes;
+}
+
+void Arena::drop_spares() {
+    for (; spare_.size() > max_spares || spare_bytes_ > max_spare_bytes; spare_.pop_front()) {
+        const auto [address, span] = spare_.front();
+        system::discard(address, span);
+        give_back(address, span);
+        spare_bytes_ -= span;
+    }
 }
 
 backend::Device::SharedHandle Arena::share(Address address) {
@@ -130,6 +159,10 @@ backend::Device::Imported Arena::import(const backend::Device::SharedHandle& han
     const auto file = system::MemoryFile::of_process(name.process, name.descriptor, name.identity);
     if (file.size() != whole_pages(name.bytes)) fail(Status::invalid_value, "the handle does not match its memory");
     const Address address = allocate(name.bytes);
+    {
+        const std::lock_guard lock(mutex_);
+        allocation_at(address).is_imported = true;
+    }
     try {
         file.map(address, 0, file.size(), system::Protection::read_write);
     } catch (const Error&) {

@@ -2,6 +2,7 @@
 // ones on every run, and allocations have an inaccessible gap after them, so that overruns fault.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -29,12 +30,14 @@ public:
 private:
     struct Allocation {
         uint64_t bytes, span;
+        bool is_imported = false;
         std::optional<system::MemoryFile> file;  ///< once it is shared
     };
 
     Allocation& allocation_at(backend::Address address);
     backend::Address take(uint64_t bytes, uint64_t alignment);
     void give_back(backend::Address address, uint64_t bytes);
+    void drop_spares();
     void remove_gap(backend::Address address, uint64_t bytes);
 
     std::mutex mutex_;
@@ -43,6 +46,9 @@ private:
     std::map<backend::Address, uint64_t> gaps_;
     std::set<std::pair<uint64_t, backend::Address>> gaps_by_size_;
     std::map<backend::Address, Allocation> allocations_;
+    /// Freed lately and still mapped, oldest first. Programs that allocate in a loop then pay for no page twice.
+    std::deque<std::pair<backend::Address, uint64_t>> spare_;
+    uint64_t spare_bytes_ = 0;
 };
 
 }  // namespace zluda::cpu

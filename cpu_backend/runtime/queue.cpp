@@ -103,8 +103,10 @@ public:
         if (thread_.joinable()) thread_.join();
     }
 
-    void copy(const backend::Copy& copy) override { submit(copy); }
-    void fill(const backend::Fill& fill) override { submit(fill); }
+    void copy(const backend::Copy& copy) override { transfer(copy, copy.rows * copy.row_bytes); }
+    void fill(const backend::Fill& fill) override {
+        transfer(fill, fill.rows * fill.row_elements * fill.element_bytes);
+    }
     void launch(const backend::Launch& launch) override {
         GridLaunch grid{static_cast<const Kernel*>(launch.kernel),
                         launch.hidden,
@@ -146,11 +148,21 @@ public:
     }
 
 private:
-    static constexpr uint64_t never = ~uint64_t{0};
+    static constexpr uint64_t never = ~uint64_t{0}, small_transfer_bytes = 64 << 10;
 
     bool is_drained() const { return completed_ == submitted_; }
     void throw_fault() const {
         if (has_fault_) throw Error(*fault_);
+    }
+
+    /// Handing a few bytes to an idle queue's thread would take longer than moving them.
+    template <typename Transfer>
+    void transfer(const Transfer& work, uint64_t bytes) {
+        if (bytes <= small_transfer_bytes) {
+            const std::lock_guard lock(mutex_);
+            if (is_drained()) return run(work);
+        }
+        submit(work);
     }
 
     void submit(Command command) {

@@ -266,32 +266,40 @@ private:
         const auto one_by_one = [&] { return scatter_or_gather(indexed); };
         const int64_t stride = int64_t{bytes_} * count_;
         const unsigned index_bits = indexed ? indexed->index->getType()->getScalarSizeInBits() : 0;
-        if (lanes_.is_large || lanes_.geometry.rows() > 1) return one_by_one();
+        if (lanes_.is_large || lanes_.geometry.rows() > 2) return one_by_one();
         const bool uses_index = index_bits >= 32 && indexed->scale > 0 && stride % indexed->scale == 0;
         if (indexed && !uses_index) return one_by_one();
 
         Value* numbers = uses_index ? indexed->index
                                     : lanes_.CreatePtrToInt(lanes_.vector(address_), lanes_.wide(lanes_.getInt64Ty()));
+        numbers = lanes_.CreateFreeze(numbers);
         Type* number = numbers->getType()->getScalarType();
         const auto address_of = [&](Value* value, bool is_signed) {
             if (!uses_index) return lanes_.CreateIntToPtr(value, address_->getType());
             Value* wide = lanes_.CreateIntCast(value, lanes_.getInt64Ty(), is_signed);
             return lanes_.CreatePtrAdd(indexed->base, lanes_.CreateMul(wide, lanes_.getInt64(indexed->scale)));
         };
-        const auto all_are = [&](Value* values, Value* expected) {
-            Value* differs = lanes_.CreateICmpNE(values, lanes_.CreateVectorSplat(row_, expected));
+        const auto all_are = [&](Value* values, ArrayRef<Value*> expected) {
+            Value* differs = lanes_.CreateICmpNE(values, lanes_.spread_rows(expected));
             return lanes_.CreateNot(lanes_.any(lanes_.CreateLogicalAnd(lanes_.mask, differs)));
         };
         const uint64_t step = uses_index ? stride / indexed->scale : stride;
-        Value* lane = lanes_.first_lane();
+        // Several rows are judged by their first lanes. If one of those is inactive, the check merely fails.
+        const unsigned rows = lanes_.geometry.rows();
+        Value* lane = rows == 1 ? lanes_.first_lane() : lanes_.getInt32(0);
         Value* own = lanes_.CreateExtractElement(numbers, lane);
-        Value* first =
-            lanes_.CreateSub(own, lanes_.CreateMul(lanes_.CreateZExt(lane, number), ConstantInt::get(number, step)));
-        Value* consecutive = all_are(lanes_.CreateSub(numbers, lanes_.ramp(number, step)), first);
-        if (number->isIntegerTy(32))
-            consecutive = both(consecutive, lanes_.CreateICmpULT(first, lanes_.getInt32(INT32_MAX - step * row_)));
-        return emit_spans(contiguous_span(), address_of(first, true), consecutive, [&] {
-            if (is_store_) return one_by_one();
+        Value* starts = lanes_.CreateSub(numbers, lanes_.ramp(number, step));
+        Value* consecutive = lanes_.getTrue();
+        Parts firsts, bases;
+        for (unsigned row = 0; row < rows; ++row) {
+            Value* first =
+                firsts.emplace_back(lanes_.CreateExtractElement(starts, row == 0 ? lane : lanes_.getInt32(row * row_)));
+            bases.push_back(address_of(first, true));
+            if (number->isIntegerTy(32))
+                consecutive = both(consecutive, lanes_.CreateICmpULT(first, lanes_.getInt32(INT32_MAX - step * row_)));
+        }
+        return emit_spans(contiguous_span(), bases, both(consecutive, all_are(starts, firsts)), [&] {
+            if (is_store_ || rows > 1) return one_by_one();
             return lanes_.either(lanes_.CreateNot(all_are(numbers, own)), one_by_one, [&] {
                 Value* address = address_of(own, uses_index && indexed->is_signed);
                 Parts leaves;

@@ -3,6 +3,8 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/MDBuilder.h>
 
+#include "cpu_backend/codegen/block_access.h"
+
 namespace zluda::cpu {
 
 using namespace llvm;
@@ -63,7 +65,8 @@ Value* Lanes::room(Value* value, unsigned row) {
 
 Constant* Lanes::ramp(Type* type, uint64_t step) const {
     SmallVector<Constant*, 32> values;
-    for (unsigned lane = 0; lane < geometry.lanes; ++lane) values.push_back(ConstantInt::get(type, lane * step));
+    for (unsigned lane = 0; lane < geometry.lanes; ++lane)
+        values.push_back(ConstantInt::get(type, lane % geometry.row * step));
     return ConstantVector::get(values);
 }
 
@@ -195,7 +198,10 @@ AllocaInst* Lanes::variable(Type* type, Align alignment) {
 
 Value* Lanes::scratch(unsigned slot, Type* leaf) {
     AllocaInst*& memory = scratch_[{slot, leaf}];
-    if (!memory) memory = variable(wide(leaf));
+    if (!memory) {
+        memory = variable(wide(leaf));
+        memory->setMetadata(scratch_mark, MDNode::get(getContext(), {}));
+    }
     return memory;
 }
 

@@ -55,9 +55,11 @@ public:
 
     llvm::FixedVectorType* wide(llvm::Type* leaf) const { return llvm::FixedVectorType::get(leaf, geometry.lanes); }
     unsigned base_count(const Shape& shape) const { return shape.per_row ? geometry.rows() : 1; }
-    /// 0, `step`, 2 * `step` and so on.
+    /// 0, `step`, 2 * `step` and so on along each row.
     llvm::Constant* ramp(llvm::Type* type, uint64_t step = 1) const;
     llvm::Value* row_of(llvm::Value* vector, unsigned row);
+    /// One scalar for each row, or one for all.
+    llvm::Value* spread_rows(llvm::ArrayRef<llvm::Value*> scalars);
     llvm::Value* join_rows(llvm::ArrayRef<llvm::Value*> rows);
 
     llvm::Value* bits_of(llvm::Value* lanes);
@@ -82,7 +84,7 @@ private:
     Parts leaves_of(llvm::Value* scalar);
     llvm::Value* assemble(llvm::Type* type, llvm::ArrayRef<llvm::Value*>& leaves);
     llvm::Value* sloped_vector(llvm::Value* value, const Shape& shape);
-    llvm::Value* spread_rows(llvm::ArrayRef<llvm::Value*> scalars);
+
     llvm::Value* scratch(unsigned slot, llvm::Type* leaf);
 
     llvm::DenseMap<const llvm::Value*, Parts> parts_;

@@ -136,7 +136,8 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
                             layout.row ? std::min<unsigned>(layout.row, descriptor.lanes) : descriptor.lanes};
 
     // fix-irreducible loses a phi's value when one block branches to two entries of a cycle, unless edges are split.
-    if (is_irreducible(kernel)) host.toolchain().optimise(module, "function(lower-switch,break-crit-edges,fix-irreducible)");
+    if (is_irreducible(kernel))
+        host.toolchain().optimise(module, "function(lower-switch,break-crit-edges,fix-irreducible)");
     host.toolchain().optimise(module, "function(unreachableblockelim,loop-simplify,lcssa)");
     const GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
     const DominatorTree dominators(kernel);
