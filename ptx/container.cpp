@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -62,7 +63,7 @@ struct ElfSection {
 /// Memory whose end is known, or is known only to the headers inside it.
 class Bytes {
 public:
-    explicit Bytes(std::string_view file) : data_(file.data()), size_(file.size()) {}
+    explicit Bytes(std::string_view file) : data_(std::to_address(file.begin())), size_(file.size()) {}
     explicit Bytes(const void* image) : data_(static_cast<const char*>(image)), size_(unbounded) {}
 
     std::string_view slice(uint64_t offset, uint64_t bytes) const {
@@ -223,7 +224,11 @@ private:
     static StoredUnit unit_of(Bytes entries, uint64_t offset) {
         const auto entry = entries.read<EntryHeader>(offset);
         StoredUnit unit;
-        if (entry.name_offset) unit.name = before_nul(entries.slice(offset + entry.name_offset, entry.name_bytes));
+        if (entry.name_offset) {
+            // The lines in messages are the PTX's, not those of the source.
+            const std::string_view source = before_nul(entries.slice(offset + entry.name_offset, entry.name_bytes));
+            if (!source.empty()) unit.name = format("{}{}", source, source.ends_with(".ptx") ? "" : " (PTX)");
+        }
         unit.bytes = entries.slice(offset + entry.header_bytes, entry.stored_bytes);
         unit.text_bytes = unit.bytes.size();
         if (entry.flags & (EntryHeader::lz4 | EntryHeader::zstd)) {

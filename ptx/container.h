@@ -13,7 +13,7 @@ namespace zluda::ptx {
 struct StoredUnit {
     enum class Encoding : uint8_t { text, lz4, zstd, nul_separated_lines };
 
-    std::string name;  ///< of its source file, if known
+    std::string name;  ///< for messages, from its source file if that is known
     std::string_view bytes;
     Encoding encoding = Encoding::text;
     uint64_t text_bytes = 0;

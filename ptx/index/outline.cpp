@@ -35,9 +35,10 @@ private:
             if (!lexer_.at('{')) lexer_.fail_expected("'{'");
             skip_block(lexer_);
         } else if (lexer_.accept(".alias")) {
+            if (!lexer_.at(Token::Kind::name)) lexer_.fail_expected("a name");
             Item item = start_item(lexer_.peek(), Linkage::weak);
             item.symbol.kind = Symbol::Kind::function;
-            item.symbol.name = lexer_.expect(Token::Kind::name, "a name").text;
+            item.symbol.name = lexer_.take().text;
             lexer_.expect(',');
             item.alias_of = lexer_.expect(Token::Kind::name, "a name").text;
             lexer_.expect(';');
@@ -77,7 +78,7 @@ private:
 
     Item start_item(const Token& first, Linkage linkage) const {
         constexpr size_t longest_line = 4096;  // keeps a module on one line linear; columns beyond it are relative
-        Item item{.linkage = linkage, .unit = unit_, .begin = offset_of(first.text.data()), .line = first.line};
+        Item item{.linkage = linkage, .unit = unit_, .begin = offset_of(&first.text.front()), .line = first.line};
         const std::string_view before = source_.text.substr(0, item.begin);
         const std::string_view near = before.substr(before.size() - std::min(before.size(), longest_line));
         item.column = near.size() - near.rfind('\n');
@@ -126,7 +127,7 @@ private:
 
     void read_inner_variables(const Token& brace, const Block& body, Item& function) {
         if (body.declarations.empty()) return;
-        Lexer lexer({{source_.text.data(), body.end}, source_.file});
+        Lexer lexer({source_.text.substr(0, offset_of(body.end)), source_.file});
         const char* counted = brace.text.data();
         uint32_t line = brace.line;
         for (const char* start : body.declarations) {

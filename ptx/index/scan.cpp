@@ -95,7 +95,7 @@ Block skip_block(Lexer& lexer) {
         block.lines += lines;
         start = next;
     }
-    lexer.fail_at(first, "this '{' has no '}'");
+    lexer.fail_at(lexer.peek(), "this '{{' has no '}}'");
 }
 
 void for_each_name(std::string_view text, std::string_view initials,

@@ -57,6 +57,12 @@ Value swap_128_bits(Translator& t, Value pointer) {
 
 }  // namespace
 
+Value update_atomically(Translator& t, Value pointer, Value operand, const ir::Access& access) {
+    const bool is_half = bits_of(element_of(t.type())) == 16;
+    return is_half ? update_halves(t, pointer, operand, access)
+                   : t.builder.update(update_of(t), pointer, operand, access);
+}
+
 void translate_atomic(Translator& t) {
     const size_t address = t.is("atom") ? 1 : 0;
     const Value pointer = t.pointer(t.operand(address), t.spelling().space);
@@ -68,10 +74,7 @@ void translate_atomic(Translator& t) {
     // A vector is atomic element by element.
     Values values = t.read_all(address + 1);
     for (size_t index = 0; index < values.size(); ++index) {
-        const Value element = pointer.offset(index * access.alignment);
-        Value& value = values[index];
-        value = t.has("noftz") ? update_halves(t, element, value, access)
-                               : t.builder.update(update_of(t), element, value, access);
+        values[index] = update_atomically(t, pointer.offset(index * access.alignment), values[index], access);
     }
     if (t.is("atom")) t.write_all(values);
 }

@@ -22,7 +22,8 @@ Value product(Translator& t) {
     return t.has("hi") ? high_product(a, b, sign) : a * b;
 }
 
-/// With the carry that the instruction reads and writes. After a subtraction the flag is a borrow.
+/// With the carry that the instruction reads and writes. A subtraction adds the complement, so the flag is clear
+/// after a borrow. The manual does not show that, but nvcc's own code mixes sub.cc with addc and relies on it.
 Value add_or_subtract(Translator& t, Value a, Value b) {
     const bool subtracts = t.is("sub") || t.is("subc");
     if (t.has("sat")) return t.builder.intrinsic(subtracts ? "ssub.sat" : "sadd.sat", {a, b});
@@ -30,12 +31,13 @@ Value add_or_subtract(Translator& t, Value a, Value b) {
     const bool carries_in = t.spelling().opcode.ends_with('c');
     Value result = partial;
     if (carries_in) {
-        const Value carry = t.carry().resize(a.bits());
+        const Value carry = (subtracts ? ~t.carry() : t.carry()).resize(a.bits());
         result = subtracts ? partial - carry : partial + carry;
     }
     if (t.has("cc")) {
         const Value first = subtracts ? a.below(b) : partial.below(a);
-        t.set_carry(!carries_in ? first : first | (subtracts ? result.above(partial) : result.below(partial)));
+        const Value wrapped = !carries_in ? first : first | (subtracts ? result.above(partial) : result.below(partial));
+        t.set_carry(subtracts ? ~wrapped : wrapped);
     }
     return result;
 }

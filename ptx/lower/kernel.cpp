@@ -113,7 +113,7 @@ void KernelTranslation::lay_out_shared_memory() {
     if (end > max_shared_bytes) {
         const Source& source = functions_[0].source;
         fail(Status::invalid_ptx, "{}: kernel {} declares {} bytes of shared memory, and the limit is {}",
-             source.position_of(source.text.data()), facts_.name, end, max_shared_bytes);
+             source.position_of(source.text), facts_.name, end, max_shared_bytes);
     }
     facts_.static_shared_bytes = end;
 }

@@ -140,6 +140,7 @@ void Translator::dispatch(Family family) {
     case Family::movement: return translate_movement(*this);
     case Family::memory: return translate_memory(*this);
     case Family::atomic: return translate_atomic(*this);
+    case Family::bulk: return translate_bulk(*this);
     case Family::control: return translate_control(*this);
     case Family::synchronization: return translate_synchronization(*this);
     case Family::warp: return translate_warp(*this);

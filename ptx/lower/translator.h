@@ -90,6 +90,7 @@ void translate_video(Translator& t);
 void translate_movement(Translator& t);
 void translate_memory(Translator& t);
 void translate_atomic(Translator& t);
+void translate_bulk(Translator& t);
 void translate_control(Translator& t);
 void translate_synchronization(Translator& t);
 void translate_warp(Translator& t);
@@ -100,6 +101,9 @@ Value read_special_register(Translator& t, const Operand& operand);
 
 /// The ordering and scope that the instruction's modifiers ask for.
 ir::Access access_of(const Translator& t, ir::Ordering ordering_by_default);
+
+/// Applies the operation that the modifiers name, and returns the value before.
+Value update_atomically(Translator& t, Value pointer, Value operand, const ir::Access& access);
 
 /// A function's argument or result, which is a .param variable, a register, a vector of them or a constant.
 Value load_words(Translator& t, const Operand& operand, uint32_t words);

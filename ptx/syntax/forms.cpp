@@ -1,7 +1,7 @@
 // Every instruction form. A row has opcodes, modifiers and operands.
 //
-// Modifiers are slots, which a spelling fills in any order (types keep theirs): `a|b` takes one of them, `[a|b]` at
-// most one, `$name` is a set from the list below, and `...` allows any others.
+// Modifiers are slots, which a spelling fills in any order (types and spaces keep theirs): `a|b` takes one of them,
+// `[a|b]` at most one, `$name` is a set from the list below, and `...` allows any others.
 //
 // An operand is a type: `0`, `1`... for the instruction's first, second... type, `wide` for twice the first, or a name.
 //   =t  a result            t*4  a vector of 4        t*v  as .v2/.v4/.v8 says    t*x  as .x1/.x2/.x4 says
@@ -50,6 +50,8 @@ constexpr ModifierSet modifier_sets[] = {
     {"policy", "$L2|L2::evict_unchanged"},
     {"second_policy", "L2::evict_first|L2::evict_unchanged"},
     {"prefetch", "L2::64B|L2::128B|L2::256B"},
+    {"completion", "mbarrier::complete_tx::bytes"},
+    {"reduction", "add|min|max|inc|dec"},
     {"layout", "row|col"},
     {"tile", "m16n16k16|m8n32k16|m32n8k16"},
     {"sparse", "sp|sp::ordered_metadata"},
@@ -59,7 +61,7 @@ constexpr ModifierSet modifier_sets[] = {
 };
 
 constexpr std::string_view needs_architecture = "it needs an 'a' or 'f' target";
-constexpr std::string_view bulk_copies = "bulk and tensor-map copies are not translated";
+constexpr std::string_view tensor_maps = "tensor maps are not translated";
 constexpr std::string_view clusters = "it needs a cluster of more than one block";
 
 using enum Family;
@@ -260,6 +262,25 @@ constexpr Form forms[] = {
     {atomic, "red", "[relaxed|release] [$scope] [global] add [L2::cache_hint] v2|v4 f32", "[] 0*v b64?"},
     {atomic, "red", "[relaxed|release] [$scope] [global] add|min|max noftz [L2::cache_hint] $vector $half|$brain", "[] 0*v b64?"},
 
+    {bulk, "cp", "async bulk shared::cta|shared::cluster global $completion [L2::cache_hint]", "[] [] u32 [] b64?"},
+    {bulk, "cp", "async bulk shared::cluster shared::cta $completion", "[] [] u32 []"},
+    {bulk, "cp", "async bulk global shared::cta bulk_group [L2::cache_hint] [cp_mask]", "[] [] u32 any? any?"},
+    {bulk, "cp", "reduce async bulk shared::cluster shared::cta $completion $bool|$reduction b32|$word|u64", "[] [] u32 []"},
+    {bulk, "cp", "reduce async bulk global shared::cta bulk_group [L2::cache_hint] $bool|$reduction b32|b64|$long", "[] [] u32 b64?"},
+    {bulk, "cp", "reduce async bulk global shared::cta bulk_group [L2::cache_hint] add f32|f64", "[] [] u32 b64?"},
+    {bulk, "cp", "reduce async bulk global shared::cta bulk_group [L2::cache_hint] add|min|max [noftz] f16|bf16", "[] [] u32 b64?"},
+    {bulk, "cp", "async bulk prefetch L2 global [L2::cache_hint]", "[] u32 b64?"},
+    {bulk, "cp", "async bulk commit_group", ""},
+    {bulk, "cp", "async bulk wait_group [read]", "#"},
+    {bulk, "st", "async [weak] [shared::cluster] $completion [v2|v4] $wide_data", "[] 0*v []"},
+    {bulk, "st", "async [mmio] release gpu|sys [global] $data", "[] 0+"},
+    {bulk, "red", "async relaxed cluster [shared::cluster] $completion $bool|$reduction b32|$word|u64", "[] 0 []"},
+    {bulk, "red", "async [mmio] release gpu|sys [global] add $long", "[] 0"},
+    {bulk, "clusterlaunchcontrol", "try_cancel async [shared::cta] $completion b128", "[] []"},
+    {bulk, "clusterlaunchcontrol", "query_cancel is_canceled pred b128", "=0 1"},
+    {bulk, "clusterlaunchcontrol", "query_cancel get_first_ctaid v4 b32 b128", "=0*4 1"},
+    {bulk, "clusterlaunchcontrol", "query_cancel get_first_ctaid::x|get_first_ctaid::y|get_first_ctaid::z b32 b128", "=0 1"},
+
     {control, "bra", "[uni]", "label"},
     {control, "brx", "idx [uni]", "u32 labels"},
     {control, "call", "[uni]", "..."},
@@ -403,10 +424,9 @@ constexpr Form forms[] = {
     {refused, "ldmatrix|stmatrix", "m16n16|m8n16|m16n8 ...", "...", needs_architecture},
     {refused, "cvt", "rs|e2m1x2|e2m3x2|e3m2x2|ue8m0x2|s2f6x2 ...", "...", needs_architecture},
     {refused, "redux", "f32 ...", "...", needs_architecture},
-    {refused, "cp", "bulk ...", "...", bulk_copies},
-    {refused, "fence", "tensormap::generic ...", "...", bulk_copies},
-    {refused, "st|red", "async ...", "...", clusters},
-    {refused, "clusterlaunchcontrol", "...", "...", clusters},
+    {refused, "cp", "tensor ...", "...", tensor_maps},
+    {refused, "fence", "tensormap::generic ...", "...", tensor_maps},
+    {refused, "cp|clusterlaunchcontrol", "multicast::cluster|multicast::cluster::all ...", "...", clusters},
     {refused, "multimem", "...", "...", "multicast memory is not available"},
     {refused, "tex", "2dms|a2dms ...", "...", "CUDA cannot create multisample textures"},
     {refused, "istypep", "...", "...", "a handle does not record whether it is a texture or a surface"},

@@ -92,7 +92,7 @@ struct Function {
         return {operands.data() + label.first_target, label.target_count};
     }
     std::string position_of(const Instruction& instruction) const {
-        return source.position_of(source.text.data() + instruction.offset);
+        return source.position_of(source.text.substr(instruction.offset));
     }
 };
 

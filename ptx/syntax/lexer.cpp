@@ -4,8 +4,8 @@
 
 namespace zluda::ptx {
 
-std::string Source::position_of(const char* character) const {
-    const std::string_view before = text.substr(0, character - text.data());
+std::string Source::position_of(std::string_view part) const {
+    const std::string_view before = text.substr(0, part.data() - text.data());
     const size_t line_start = before.rfind('\n');
     return format("{}:{}:{}", file, line + std::ranges::count(before, '\n'),
                   line_start == std::string_view::npos ? column + before.size() : before.size() - line_start);
@@ -31,7 +31,7 @@ void Lexer::skip_blanks() {
             next_ = std::find(next_, end_, '\n');  // a comment, or a preprocessor's line marker
         } else if (c == '/' && following == '*') {
             const size_t length = std::string_view(next_, end_).find("*/", 2);
-            if (length == std::string_view::npos) fail_at(next_, "this comment has no end");
+            if (length == std::string_view::npos) fail_at(std::string_view(next_, end_), "this comment has no end");
             line_ += std::count(next_, next_ + length, '\n');
             next_ += length + 2;
         } else {
@@ -63,7 +63,7 @@ const char* Lexer::end_of_string() const {
     for (const char* at = next_ + 1; at < end_ && *at != '\n'; ++at) {
         if (*at == '"') return at + 1;
     }
-    fail_at(next_, "this string has no end");
+    fail_at(std::string_view(next_, end_), "this string has no end");
 }
 
 void Lexer::advance() {
@@ -108,7 +108,7 @@ Token Lexer::expect(Token::Kind kind, std::string_view what) {
 Token Lexer::take_with_modifiers() {
     Token word = take();
     while (at(Token::Kind::directive)) advance();
-    word.text = {word.text.data(), taken_end_};
+    word.text = {word.text.data(), static_cast<size_t>(taken_end_ - word.text.data())};
     return word;
 }
 
@@ -124,8 +124,8 @@ void Lexer::fail_expected(std::string_view what) const {
     fail_at(token_, "expected {}, found '{}'", what, printable(token_.text.substr(0, longest_quote)));
 }
 
-void Lexer::fail_at(const char* character, std::string_view message) const {
-    fail(Status::invalid_ptx, "{}: {}", source_.position_of(character), message);
+void Lexer::fail_at(std::string_view part, std::string_view message) const {
+    fail(Status::invalid_ptx, "{}: {}", source_.position_of(part), message);
 }
 
 }  // namespace zluda::ptx

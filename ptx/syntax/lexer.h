@@ -16,8 +16,8 @@ struct Source {
     std::string_view file;
     uint32_t line = 1, column = 1;
 
-    /// "file:line:column" of a character of `text`.
-    std::string position_of(const char* character) const;
+    /// "file:line:column" of a part of `text`.
+    std::string position_of(std::string_view part) const;
 };
 
 struct Token {
@@ -70,11 +70,11 @@ public:
     void skip_to(const char* position, uint32_t lines);
 
     [[noreturn]] void fail_expected(std::string_view what) const;
-    [[noreturn]] void fail_at(const char* character, std::string_view message) const;
+    [[noreturn]] void fail_at(std::string_view part, std::string_view message) const;
     template <typename... Arguments>
     [[noreturn]] void fail_at(const Token& token, fmt::format_string<Arguments...> pattern,
                               Arguments&&... arguments) const {
-        fail_at(token.text.data(), format_arguments(pattern, fmt::make_format_args(arguments...)));
+        fail_at(token.text, format_arguments(pattern, fmt::make_format_args(arguments...)));
     }
 
 private:

@@ -52,7 +52,7 @@ private:
 
     void refuse(const Token& token, std::string_view reason) {
         if (!function_.refusal.empty()) return;
-        function_.refusal = format("{}: {}", function_.source.position_of(token.text.data()), reason);
+        function_.refusal = format("{}: {}", function_.source.position_of(token.text), reason);
     }
 
     void open_block() {

@@ -42,7 +42,6 @@ void add_choices(std::string_view text, std::vector<std::string_view>& choices) 
 ModifierSlot read_slot(std::string_view text) {
     ModifierSlot slot{.is_optional = remove_prefix(text, '[') && remove_suffix(text, ']')};
     add_choices(text, slot.choices);
-    slot.is_type = type_named(slot.choices[0]).has_value();
     return slot;
 }
 
@@ -122,13 +121,14 @@ bool offers(const ModifierSlot& slot, std::string_view modifier) {
     return std::ranges::find(slot.choices, modifier) != slot.choices.end();
 }
 
-/// Modifiers come in any order, except that types keep theirs.
+/// Modifiers come in any order, except that types keep theirs, and so do state spaces.
 bool allows(const FormRules& rules, const Spelling& spelling) {
     std::vector<bool> filled(rules.slots.size());
-    size_t first_free_type = 0;
+    size_t first_free_type = 0, first_free_space = 0;
     for (const std::string_view modifier : spelling.modifiers) {
         const bool is_type = type_named(modifier).has_value();
-        size_t slot = is_type ? first_free_type : 0;
+        const bool is_space = space_named(modifier).has_value();
+        size_t slot = is_type ? first_free_type : is_space ? first_free_space : 0;
         while (slot < filled.size() && (filled[slot] || !offers(rules.slots[slot], modifier))) ++slot;
         if (slot == filled.size()) {
             if (rules.takes_any_modifiers) continue;
@@ -136,6 +136,7 @@ bool allows(const FormRules& rules, const Spelling& spelling) {
         }
         filled[slot] = true;
         if (is_type) first_free_type = slot + 1;
+        if (is_space) first_free_space = slot + 1;
     }
     for (size_t slot = 0; slot < filled.size(); ++slot) {
         if (!filled[slot] && !rules.slots[slot].is_optional) return false;

@@ -22,6 +22,7 @@ enum class Family : uint8_t {
     movement,
     memory,
     atomic,
+    bulk,
     control,
     synchronization,
     warp,
@@ -93,7 +94,6 @@ struct OperandRule {
 struct ModifierSlot {
     std::vector<std::string_view> choices;
     bool is_optional = false;
-    bool is_type = false;
 };
 
 /// A row, read.

@@ -31,3 +31,17 @@ target_link_libraries(zluda-ptx-coverage PRIVATE zluda_ptx)
 zluda_test(NAME ptx-coverage LABEL ptx
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/coverage.sh" $<TARGET_FILE:zluda-ptx-coverage> $<TARGET_FILE:zluda-conformance>
             "${PROJECT_SOURCE_DIR}/docs/ptx-coverage.md")
+
+# idioms(NAME NVCC-OPTIONS...): idioms.cu, built one way and run.
+function(idioms name)
+    set(program "${CMAKE_CURRENT_BINARY_DIR}/idioms-${name}")
+    add_custom_command(OUTPUT "${program}"
+        COMMAND "${NVCC}" --extended-lambda ${ARGN} "${CMAKE_CURRENT_SOURCE_DIR}/idioms.cu" -o "${program}"
+        DEPENDS idioms.cu ../programs/check.cuh VERBATIM)
+    add_custom_target(zluda-idioms-${name} ALL DEPENDS "${program}")
+    zluda_test(NAME ptx-idioms-${name} LABEL ptx COMMAND zluda run -- "${program}")
+endfunction()
+
+idioms(optimised ${ptx_80})
+idioms(debug ${ptx_80} -G)
+idioms(new-target ${ptx_120} -lineinfo)

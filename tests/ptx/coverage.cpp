@@ -22,6 +22,7 @@ constexpr const char* headings[] = {"Integer arithmetic",
                                     "Moves and addresses",
                                     "Memory",
                                     "Atomics",
+                                    "Bulk and asynchronous transfers",
                                     "Control",
                                     "Barriers and fences",
                                     "Warps",
@@ -51,7 +52,8 @@ void print_page() {
     std::cout << "# PTX coverage\n\n"
                  "`zluda-ptx-coverage` generates this page from the instruction table, `ptx/syntax/forms.cpp`. A form "
                  "takes one modifier\n"
-                 "from each `( )` and at most one from each `[ ]`, in any order but that of its types. [PTX](ptx.md) "
+                 "from each `( )` and at most one from each `[ ]`, in any order but that of its types and spaces. "
+                 "[PTX](ptx.md) "
                  "has the limits.\n";
     for (size_t row = 0; row < instruction_table().size(); ++row) {
         const Form& form = instruction_table()[row];

@@ -94,6 +94,10 @@ std::string example_of(const FormRules& rules, std::string_view opcode, const Mo
     for (size_t index = 0; index < rules.operands.size(); ++index) {
         const OperandRule& rule = rules.operands[index];
         const bool is_optional = index >= rules.required_operands;
+        if (is_optional && rule.shape == Shape::any && spelling.has("bulk")) {
+            const bool is_policy = index == rules.required_operands;
+            if (spelling.has(is_policy ? "L2::cache_hint" : "cp_mask")) text += is_policy ? ", r64_0" : ", r16_0";
+        }
         if (is_optional && (rule.shape == Shape::any || !needs_optional)) continue;
         std::string operand = operand_of(rule, spelling);
         if (operand.empty()) return {};

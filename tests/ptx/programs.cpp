@@ -202,12 +202,12 @@ TEST_CASE("an error at module scope has its position and its cause") {
 }
 
 TEST_CASE("what cannot be translated is refused by name, for its kernel alone") {
-    const std::string instruction =
-        GENERATE("wgmma.fence.sync.aligned", "tcgen05.wait::ld.sync.aligned",
-                 "multimem.st.relaxed.gpu.global.b32 [a], r", "setmaxnreg.dec.sync.aligned.u32 64",
-                 "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [r], [a, {r}], [r]",
-                 "cvt.rn.satfinite.e2m1x2.f32 r, r, r",
-                 "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.u32 [r], r, [r]");
+    const std::string instruction = GENERATE(
+        "wgmma.fence.sync.aligned", "tcgen05.wait::ld.sync.aligned", "multimem.st.relaxed.gpu.global.b32 [a], r",
+        "setmaxnreg.dec.sync.aligned.u32 64",
+        "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [r], [a, {r}], [r]",
+        "cvt.rn.satfinite.e2m1x2.f32 r, r, r",
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [r], [a], r, [r], 3");
     const Program program(units_of({header + ".func f() { .reg .b32 r; .reg .b64 a;\n" + instruction +
                                     "; }\n.entry good() { ret; }\n.entry bad() { call f; }"}));
     const std::vector<std::string> warnings = program.check();

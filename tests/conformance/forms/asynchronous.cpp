@@ -43,6 +43,85 @@ FORM_FAMILY(asynchronous_copies) {
                "b64 b64 b64", [](In in) { return in.a + in.b; });
 }
 
+/// Runs `transfer`, which reports its bytes to the mbarrier at shared_slot + 16, and waits for it.
+std::string awaited(unsigned bytes, const std::string& transfer) {
+    return format(
+        "mbarrier.init.shared.b64 [shared_slot+16], 1; fence.proxy.async; mbarrier.arrive.expect_tx.shared.b64 x, "
+        "[shared_slot+16], {}; {} "
+        "again: mbarrier.try_wait.parity.shared.b64 p, [shared_slot+16], 0; @!p bra again; mbarrier.inval.shared.b64 "
+        "[shared_slot+16]; ",
+        bytes, transfer);
+}
+
+const std::string completion = ".mbarrier::complete_tx::bytes";
+
+void add_copy_to_global(Family& family, const std::string& opcode, const std::string& more, const std::string& type,
+                        const Reference& reference) {
+    const unsigned bits = type_named(type).bits;
+    family.add(
+        format("st.global.b{0} [global_slot+8], a; st.shared.b{0} [shared_slot+8], b; membar.gl; fence.proxy.async; "
+               "{1} [global_slot], [shared_slot], 16{2}; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; "
+               "fence.proxy.async; "
+               "ld.relaxed.gpu.global.b{0} d, [global_slot+8];",
+               bits, opcode, more),
+        repeated(type, 3), reference);
+}
+
+FORM_FAMILY(bulk_copies) {
+    family.target = "sm_90";
+    family.add(
+        "st.global.v2.b64 [global_slot], {a, b}; membar.gl; cp.async.bulk.prefetch.L2.global [global_slot], 16; " +
+            awaited(16, "cp.async.bulk.shared::cluster.global" + completion +
+                            " [shared_slot], [global_slot], 16, [shared_slot+16];") +
+            "ld.shared.v2.b64 {x, y}, [shared_slot]; sub.u64 d, x, y;",
+        "b64 b64 b64", [](In in) { return in.a - in.b; });
+    add_copy_to_global(family, "cp.async.bulk.global.shared::cta.bulk_group", "", "b64", [](In in) { return in.b; });
+    const std::string reduce = "cp.reduce.async.bulk.global.shared::cta.bulk_group";
+    add_copy_to_global(family, reduce + ".xor.b64", "", "b64", [](In in) { return in.a ^ in.b; });
+    add_copy_to_global(family, reduce + ".max.u32", "", "u32", [](In in) { return std::max(in.a, in.b); });
+    for (const std::string name : {"f64", "bf16"}) {
+        const Type t = type_named(name);
+        add_copy_to_global(family, reduce + (t.bits == 16 ? ".add.noftz." : ".add.") + name, "", name,
+                           [=](In in) { return t.round([&] { return t.real(in.a) + t.real(in.b); }, Rounding::rn); });
+    }
+}
+
+/// NVIDIA's hardware wants these to go to another block of a cluster, and the newest of them need sm_100.
+FORM_FAMILY(newest_transfers) {
+    family.target = "sm_100";
+    family.declarations = ".shared .align 16 .b8 sources[2048];\n";
+    const std::string start =
+        "mov.u32 t, %tid.x; mov.u32 u, sources; mad.lo.u32 u, t, 16, u; st.shared.b32 [u+4], b; st.shared.b32 "
+        "[shared_slot+4], a; ";
+    const auto to_shared = [&](unsigned bytes, const std::string& transfer, const Reference& reference) {
+        family.add(start + awaited(bytes, transfer + ", [shared_slot+16];") + "ld.shared.b32 d, [shared_slot+4];",
+                   "u32 u32 u32", reference);
+    };
+    const auto second = [](In in) { return in.b; };
+    const auto sum = [](In in) { return in.a + in.b; };
+    to_shared(16, "cp.async.bulk.shared::cluster.shared::cta" + completion + " [shared_slot], [u], 16", second);
+    to_shared(16, "cp.reduce.async.bulk.shared::cluster.shared::cta" + completion + ".add.u32 [shared_slot], [u], 16",
+              sum);
+    to_shared(8, "st.async.weak.shared::cluster" + completion + ".v2.b32 [shared_slot], {a, b}", second);
+    to_shared(4, "red.async.relaxed.cluster.shared::cluster" + completion + ".add.u32 [shared_slot+4], b", sum);
+    add_copy_to_global(family, "cp.async.bulk.global.shared::cta.bulk_group.cp_mask", ", 0x0500", "b32",
+                       [](In in) { return (in.a & 0xff00ff00) | (in.b & 0xff00ff); });
+    family.add(
+        "st.async.release.gpu.global.u32 [global_slot], a; red.async.release.gpu.global.add.u32 [global_slot], b; "
+        "membar.gl; "
+        "ld.acquire.gpu.global.u32 d, [global_slot];",
+        "u32 u32 u32", sum);
+    // No block is left to cancel once all have started.
+    family.add(
+        "{ .reg .b128 answer; " +
+            awaited(16, "clusterlaunchcontrol.try_cancel.async.shared::cta" + completion +
+                            ".b128 [shared_slot], [shared_slot+16];") +
+            "ld.shared.b128 answer, [shared_slot]; clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 d, answer; "
+            "@d clusterlaunchcontrol.query_cancel.get_first_ctaid.v4.b32.b128 {r, s, t, _}, answer; "
+            "@d clusterlaunchcontrol.query_cancel.get_first_ctaid::x.b32.b128 r, answer; }",
+        "pred", [](In) { return 0; });
+}
+
 FORM_FAMILY(mbarriers) {
     family.target = "sm_90";
     const auto with_object = [&](unsigned count, const std::string& body, const std::string& types,

@@ -157,6 +157,11 @@ FORM_FAMILY(packed_integers) {
                [](In in) { return (in.a & in.b & in.c) || in.e; });
     family.add("lop3.and.b32 _|d, a, b, c, 0x40, e;", "pred b32 b32 b32 pred",
                [](In in) { return (in.a & in.b & ~in.c) && in.e; });
+    // A subtraction leaves the carry set unless it borrows. nvcc's 128-bit division relies on that.
+    family.add("sub.cc.u32 d, a, b; addc.u32 d, c, 0;", repeated("u32", 4),
+               [](In in) { return in.c + (in.a >= in.b); });
+    family.add("add.cc.u32 d, a, b; subc.u32 d, c, 0;", repeated("u32", 4),
+               [](In in) { return in.c - 1 + ((in.a + in.b) >> 32); });
     family.add("shr.b64", "b64 b64 count", [](In in) { return in.b < 64 ? in.a >> in.b : 0; });
 }
 
