@@ -25,6 +25,7 @@ add_subdirectory(ptx/passes)
 add_subdirectory(backend)
 add_subdirectory(cpu_backend)
 add_subdirectory(hip_backend)
+add_subdirectory(ze_backend)
 add_subdirectory(zluda/compiler)
 add_subdirectory(zluda)
 

@@ -143,7 +143,9 @@ private:
         SetInsertPoint(warp_round);
         CreateCondBr(CreateIsNull(CreateLoad(getInt32Ty(), field(offsetof(Turn, wait)))), run, settle_);
         SetInsertPoint(run);
-        SwitchInst* resume = CreateSwitch(CreateLoad(getInt32Ty(), place_), first);
+        // A zero that compilers cannot see through. They would otherwise jump from one place straight to the next, and
+        // make the loop irreducible.
+        SwitchInst* resume = CreateSwitch(CreateXor(CreateLoad(getInt32Ty(), place_), CreateLShr(threads, 16)), first);
         SetInsertPoint(settle_);
         CreateCondBr(warp_operations_wait_ ? call_library("zluda_settle_warp", {}) : getFalse(), warp_round,
                      settle_block);

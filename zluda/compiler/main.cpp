@@ -9,6 +9,7 @@
 #include "cpu_backend/codegen/generate.h"
 #include "hip_backend/codegen/generate.h"
 #include "support/os/worker.h"
+#include "ze_backend/codegen/generate.h"
 
 namespace zluda {
 namespace {
@@ -24,6 +25,7 @@ struct Family {
 constexpr Family families[] = {
     {"cpu", cpu::generate},
     {"amdgpu", hip::generate},
+    {"spirv", ze::generate},
 };
 
 constexpr uint64_t max_request_bytes = uint64_t{16} << 30;

@@ -1,7 +1,5 @@
 #include "cpu_backend/codegen/vector/vectorise.h"
 
-#include <llvm/ADT/PostOrderIterator.h>
-#include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
@@ -13,6 +11,7 @@
 #include "cpu_backend/codegen/vector/lanes.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
+#include "ptx/passes/reducible.h"
 #include "ptx/passes/waits.h"
 
 namespace zluda::cpu {
@@ -85,12 +84,6 @@ const char* find_obstacle(const Function& kernel) {
     return local_bytes > max_local_bytes ? "its threads have too much local memory" : nullptr;
 }
 
-bool is_irreducible(Function& kernel) {
-    const DominatorTree dominators(kernel);
-    ReversePostOrderTraversal<const Function*> order(&kernel);
-    return containsIrreducibleCFG<const BasicBlock*>(order, LoopInfo(dominators));
-}
-
 bool depends_on_warps(const Instruction& instruction) {
     const bool is_lockstep_idiom = isa<StoreInst>(instruction) && instruction.isVolatile();
     return is_lockstep_idiom || needs_scheduler(instruction);
@@ -135,9 +128,7 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
     const Geometry geometry{descriptor.lanes,
                             layout.row ? std::min<unsigned>(layout.row, descriptor.lanes) : descriptor.lanes};
 
-    // fix-irreducible loses a phi's value when one block branches to two entries of a cycle, unless edges are split.
-    if (is_irreducible(kernel))
-        host.toolchain().optimise(module, "function(lower-switch,break-crit-edges,fix-irreducible)");
+    ptx::make_reducible(module, host.toolchain());
     host.toolchain().optimise(module, "function(unreachableblockelim,loop-simplify,lcssa)");
     const GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
     const DominatorTree dominators(kernel);

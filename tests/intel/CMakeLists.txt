@@ -1,0 +1,5 @@
+file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/*.cpp)
+add_library(intel_simulator MODULE ${simulator_sources})
+target_link_libraries(intel_simulator PRIVATE zluda_support)
+target_compile_options(intel_simulator PRIVATE -O1)
+target_link_options(intel_simulator PRIVATE "LINKER:-z,nodelete")
