@@ -171,13 +171,12 @@ struct Program::Index {
             const Source text = units.source_of(item(id));
             std::vector<KernelSource::Reference> references;
             std::set<std::string_view> named;
-            const bool lists_targets = text.text.find(".calltargets") != std::string_view::npos;
             for (const auto& use : units.uses_in(item(id))) {
                 if (named.insert(use.name).second) references.push_back({std::string(use.name), part_of(use.item)});
-                if (is_function(item(use.item)) && (lists_targets || is_called(text.text, use.name))) {
+                if (is_function(item(use.item)) && may_be_in_call(text.text, use.name)) {
                     to_read.push_back(use.item);
                 }
-                if (item(use.item).has_initializer && is_call_table(text.text, use.name)) {
+                if (item(use.item).has_initializer && may_be_in_call(text.text, use.name)) {
                     for (const auto& entry : units.uses_in(item(use.item))) {
                         if (!is_function(item(entry.item))) continue;
                         source.parts[part_of(entry.item)].indirect_target = true;
@@ -200,12 +199,6 @@ struct Program::Index {
             filled.references = std::move(references);
         }
         return source;
-    }
-
-    /// Whether `name` follows the arguments of a call, where it lists the possible targets.
-    static bool is_call_table(std::string_view text, std::string_view name) {
-        const std::string_view before = text.substr(0, name.data() - text.data());
-        return before.substr(before.rfind(';') + 1).find("call") != std::string_view::npos;
     }
 
     std::string initial_bytes(ItemId id, std::span<const uint64_t> addresses) const {
@@ -288,7 +281,7 @@ std::vector<std::string> Program::check() const {
                                   [&](std::string_view name) -> const Symbol* {
                                       const auto found = index.units.find(items[id], name);
                                       if (!found) return nullptr;
-                                      if (is_function(items[*found]) && is_called(source.text, name))
+                                      if (is_function(items[*found]) && may_be_in_call(source.text, name))
                                           callees[id].push_back(*found);
                                       return &items[*found].symbol;
                                   })

@@ -18,7 +18,9 @@ def failure_of(compiler: Path, family: str, processor: str, source: bytes, timeo
     target = sized(family.encode()) + sized(processor.encode()) + sized(b"")
     request = target + struct.pack("<QBQ", 0, 0, 1) + sized(source)
     try:
-        result = subprocess.run([compiler], input=sized(request), capture_output=True, timeout=timeout, check=False)
+        result = subprocess.run(
+            [compiler.resolve()], input=sized(request), capture_output=True, timeout=timeout, check=False
+        )
     except subprocess.TimeoutExpired:
         return f"not done in {timeout:g} s"
     response = result.stdout[8:]

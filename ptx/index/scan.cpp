@@ -114,11 +114,16 @@ void for_each_name(std::string_view text, std::string_view initials,
             }
             if (at > text.data() && (is_name_character(at[-1]) || at[-1] == '.' || at[-1] == '%')) continue;
             next = std::find_if_not(at + 1, end, is_name_character);
-            visit({at, next});
+            if (next == end || *next != '.') visit({at, next});  // else it is an opcode
             break;
         }
         start = next;
     }
+}
+
+bool may_be_in_call(std::string_view text, std::string_view name) {
+    const std::string_view before = text.substr(0, name.data() - text.data());
+    return before.substr(before.rfind(';') + 1).find("call") != std::string_view::npos;
 }
 
 bool is_called(std::string_view text, std::string_view name) {

@@ -22,7 +22,9 @@ Block skip_block(Lexer& lexer);
 void for_each_name(std::string_view text, std::string_view initials,
                    const std::function<void(std::string_view name)>& visit);
 
-/// Whether `name`, which lies in `text`, is the target of a call, as opposed to a function whose address is taken.
+/// Whether `name`, which lies in `text`, may be part of a call or of a list of call targets.
+bool may_be_in_call(std::string_view text, std::string_view name);
+/// Whether it is certainly the target of a call, as opposed to a function whose address is taken.
 bool is_called(std::string_view text, std::string_view name);
 
 }  // namespace zluda::ptx

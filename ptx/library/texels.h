@@ -28,12 +28,7 @@ HELPER u64 address_of_row(GlobalLevel& level, u32 y, u32 z) {
     return level.address + z * level.slice_bytes + y * level.row_bytes;
 }
 
-HELPER float from_srgb(float x) {
-    const float curved = zluda_approximate_ex2_f32(2.4F * zluda_approximate_lg2_f32((x + 0.055F) / 1.055F));
-    return pick(x <= 0.04045F, x / 12.92F, pick(x >= 1, 1.0F, curved));
-}
-
-/// A channel of a texel in a block-compressed or packed image.
+/// A channel of a texel in a block-compressed, packed or sRGB image.
 extern "C" float zluda_decode_channel(u64 image, u64 level, u32 x, u32 y, u32 z, u32 channel);
 
 HELPER u32 read_plain_channel(GlobalImage& image, u64 address) {
@@ -48,23 +43,30 @@ HELPER u32 read_plain_channel(GlobalImage& image, u64 address) {
     return pick<u32>(gives_floats(image) && bytes < 4, bit_cast<u32>(real), number);
 }
 
+HELPER u64 address_of_texel(GlobalImage& image, GlobalLevel& level, u32 x, u32 y, u32 z) {
+    return address_of_row(level, y, z) + static_cast<u64>(x) * (image.channel_bytes * image.channels);
+}
+
 HELPER Texel read_texel(GlobalImage& image, GlobalLevel& level, u32 x, u32 y, u32 z) {
-    const u64 address = address_of_row(level, y, z) + static_cast<u64>(x) * (image.channel_bytes * image.channels);
-    Texel texel;
+    const u64 address = address_of_texel(image, level, x, y, z);
+    const bool is_plain =
+        image.channel <= Image::Channel::floating && !((image.flags & Image::srgb) && gives_floats(image));
+    Texel texel{};
+    if (is_plain) {
 #pragma unroll
-    for (u32 index = 0; index < 4; ++index) {
-        u32 value = 0;
-        if (index < image.channels) {
-            if (image.channel <= Image::Channel::floating) {
-                value = read_plain_channel(image, address + index * image.channel_bytes);
-            } else {
-                value = bit_cast<u32>(
-                    zluda_decode_channel(reinterpret_cast<u64>(&image), reinterpret_cast<u64>(&level), x, y, z, index));
-            }
-            if (index < 3 && (image.flags & Image::srgb) && gives_floats(image))
-                value = bit_cast<u32>(from_srgb(bit_cast<float>(value)));
+        for (u32 index = 0; index < 4; ++index) {
+            if (index < image.channels)
+                texel.channels[index] = read_plain_channel(image, address + index * image.channel_bytes);
         }
-        texel.channels[index] = value;
+        return texel;
+    }
+#pragma nounroll
+    for (u32 index = 0; index < image.channels; ++index) {
+        const float value =
+            zluda_decode_channel(reinterpret_cast<u64>(&image), reinterpret_cast<u64>(&level), x, y, z, index);
+#pragma unroll
+        for (u32 place = 0; place < 4; ++place)
+            texel.channels[place] = pick(place == index, bit_cast<u32>(value), texel.channels[place]);
     }
     return texel;
 }

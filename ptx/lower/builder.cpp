@@ -210,6 +210,8 @@ llvm::Function* Builder::add_function(std::string_view name, Type result, const 
                                             name, state_->module);
     function->setDoesNotThrow();
     function->setConvergent();
+    // The base of a sum may turn out to be 0, and an access to address 0 should fault and not vanish.
+    function->addFnAttr(llvm::Attribute::NullPointerIsValid);
     return function;
 }
 

@@ -88,6 +88,7 @@ public:
 
         // Nothing is replaced until all is built, because the roles are known only for the original values.
         std::vector<std::pair<Instruction*, llvm::WeakTrackingVH>> replacements;
+        replacements.reserve(casts.size() + markers.size());
         for (Instruction* cast : casts) replacements.emplace_back(cast, pointer_for(*cast));
         for (Instruction* marker : markers) replacements.emplace_back(marker, expand(*marker));
         while (!unfinished_.empty()) {

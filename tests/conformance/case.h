@@ -24,6 +24,7 @@ struct Case {
 std::vector<Case> instruction_cases();
 std::vector<Case> matrix_cases();
 std::vector<Case> texture_cases();
+std::vector<Case> texture_format_cases();
 std::vector<Case> surface_cases();
 std::vector<Case> dialect_cases();
 std::vector<Case> museum_cases();

@@ -221,7 +221,8 @@ TEST_CASE("ptxas takes each modifier of each form in some spelling") {
         for (const ModifierSlot& slot : rules_of(row).slots)
             wanted.insert(wanted.end(), slot.choices.begin(), slot.choices.end());
         std::erase_if(wanted, [&](std::string_view modifier) { return taken.contains(modifier); });
-        CHECK(wanted == std::vector<std::string_view>{});
+        CAPTURE(wanted);
+        CHECK(wanted.empty());
     }
 }
 

@@ -85,7 +85,7 @@ TEST_CASE("a kernel's source holds only what it reaches") {
 .func pointed_to(.param .b32 x) { /* two */ }
 .func other_signature() { /* three */ }
 .global .u64 table[] = {pointed_to, other_signature};
-.entry direct() { call called; }
+.entry direct() { call /* a comment */ called; }
 .entry indirect() { .reg .b64 f; .param .b32 x; ld.global.u64 f, [table]; p: .callprototype _ (.param .b32 _); call f, (x), p; }
 )"}));
     CHECK_THAT(program.source_of(0), Contains("one") && !Contains("two") && !Contains("indirect"));

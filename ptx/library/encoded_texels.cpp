@@ -1,4 +1,4 @@
-// The block-compressed formats BC1 to BC5, and 10-10-10-2.
+// The block-compressed formats BC1 to BC5, 10-10-10-2 and sRGB.
 #include "ptx/library/texels.h"
 
 namespace zluda::ptx {
@@ -29,12 +29,18 @@ HELPER float decode_ramp(u64 block, u32 texel, bool is_signed) {
            pick(is_signed, 127.0F, 255.0F);
 }
 
-}  // namespace
+HELPER float from_srgb(float x) {
+    const float curved = zluda_approximate_ex2_f32(2.4F * zluda_approximate_lg2_f32((x + 0.055F) / 1.055F));
+    return pick(x <= 0.04045F, x / 12.92F, pick(x >= 1, 1.0F, curved));
+}
 
-[[gnu::noinline]] float zluda_decode_channel(u64 image, u64 level, u32 x, u32 y, u32 z, u32 channel) {
+HELPER float decode(GlobalImage& image, GlobalLevel& layout, u32 x, u32 y, u32 z, u32 channel) {
     using enum Image::Channel;
-    const Image::Channel format = at_address<const Image>(image).channel;
-    GlobalLevel& layout = at_address<const ImageLevel>(level);
+    const Image::Channel format = image.channel;
+    if (format <= floating) {
+        return bit_cast<float>(
+            read_plain_channel(image, address_of_texel(image, layout, x, y, z) + channel * image.channel_bytes));
+    }
     if (format == unorm_10_10_10_2) {
         const u32 largest = pick(channel == 3, 3, 1023);
         return static_cast<float>(at_address<const u32>(address_of_row(layout, y, z) + 4ULL * x) >> 10 * channel &
@@ -49,6 +55,13 @@ HELPER float decode_ramp(u64 block, u32 texel, bool is_signed) {
         return decode_ramp(pick(channel == 0, first, last), texel, format == bc4_signed || format == bc5_signed);
     if (format == bc1 || channel < 3) return decode_colour(last, texel, channel, format == bc1);
     return format == bc2 ? static_cast<float>(first >> 4 * texel & 15) / 15 : decode_ramp(first, texel, false);
+}
+
+}  // namespace
+
+[[gnu::noinline]] float zluda_decode_channel(u64 image, u64 level, u32 x, u32 y, u32 z, u32 channel) {
+    const float value = decode(at_address<const Image>(image), at_address<const ImageLevel>(level), x, y, z, channel);
+    return pick(channel < 3 && (at_address<const Image>(image).flags & Image::srgb), from_srgb(value), value);
 }
 
 }  // namespace zluda::ptx
