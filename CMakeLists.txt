@@ -28,6 +28,7 @@ add_subdirectory(hip_backend)
 add_subdirectory(ze_backend)
 add_subdirectory(zluda/compiler)
 add_subdirectory(zluda)
+add_subdirectory(dumper)
 
 enable_testing()
 add_subdirectory(examples)

@@ -1,6 +1,6 @@
 # Everything that follows from the description of the API.
 set(generated "${PROJECT_BINARY_DIR}/generated")
-set(generated_files exact_names.h entry_points.h exports.cpp api-coverage.md)
+set(generated_files exact_names.h entry_points.h exports.cpp api_support.inc api-coverage.md)
 list(TRANSFORM generated_files PREPEND "${generated}/")
 add_custom_command(OUTPUT ${generated_files}
     COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/api/generate.py" "${CUDA_INCLUDE_DIR}" "${generated}"
@@ -59,7 +59,7 @@ set_target_properties(zluda-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_L
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(zluda ${cli_sources})
-target_link_libraries(zluda PRIVATE zluda_common)
+target_link_libraries(zluda PRIVATE zluda_api zluda_common ZLIB::ZLIB)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_compile_definitions(zluda PRIVATE ZLUDA_VERSION="${PROJECT_VERSION}")
 set_target_properties(zluda PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_BIN_DIR}")

@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
+#include <filesystem>
 
 #include "support/error.h"
 #include "support/os/descriptor.h"
@@ -77,6 +79,15 @@ std::string file_identity(const std::string& path) {
     struct stat status{};
     if (stat(path.c_str(), &status) != 0) fail_with_errno("find", path);
     return format("{}:{}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+TemporaryFolder::TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "zluda-XXXXXX") {
+    if (!mkdtemp(path_.data())) fail_with_errno("create", path_);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
 }
 
 MappedFile::MappedFile(const std::string& path) {

@@ -15,6 +15,19 @@ void replace_file(const std::string& path, std::string_view bytes);
 /// Changes whenever the file is rebuilt or replaced.
 std::string file_identity(const std::string& path);
 
+/// A new folder for the user alone, which is removed with all that it holds.
+class TemporaryFolder {
+public:
+    TemporaryFolder();
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    ~TemporaryFolder();
+
+    const std::string& path() const { return path_; }
+
+private:
+    std::string path_;
+};
+
 /// A regular file's bytes, read as they are touched.
 class MappedFile {
 public:

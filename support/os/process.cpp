@@ -5,7 +5,9 @@
 #include <unistd.h>
 #include <unwind.h>
 
+#include <algorithm>
 #include <cinttypes>
+#include <climits>
 #include <csignal>
 #include <cstdio>
 
@@ -15,6 +17,12 @@ namespace zluda::os {
 
 uint32_t process_id() { return getpid(); }
 uint64_t native_thread_id() { return pthread_self(); }
+
+std::string program_path() {
+    char path[PATH_MAX];
+    return {path, static_cast<size_t>(std::max<ssize_t>(0, readlink("/proc/self/exe", path, sizeof path)))};
+}
+
 bool stderr_is_terminal() { return isatty(STDERR_FILENO); }
 
 // The loader's own name for a library may be relative to a folder that the program has since left.

@@ -10,6 +10,7 @@ namespace zluda::os {
 
 uint32_t process_id();
 uint64_t native_thread_id();
+std::string program_path();
 bool stderr_is_terminal();
 
 /// The executable or library that holds `address`, or nothing if it is in none.

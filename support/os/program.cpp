@@ -2,11 +2,15 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
 
 #include "support/format.h"
 #include "support/os/descriptor.h"
@@ -27,6 +31,39 @@ std::vector<char*> argument_list(const std::vector<std::string>& command) {
 void become(const std::vector<std::string>& command) {
     execvp(command[0].c_str(), argument_list(command).data());
     fail_with_errno("run", command[0]);
+}
+
+void supervise(const std::vector<std::string>& command, const std::function<void()>& afterwards) {
+    sigset_t awaited, before;
+    sigemptyset(&awaited);
+    for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) sigaddset(&awaited, number);
+    std::signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &awaited, &before);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &before);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    pid_t child = 0;
+    errno = posix_spawnp(&child, command[0].c_str(), nullptr, &attributes, argument_list(command).data(), environ);
+    if (errno != 0) fail_with_errno("run", command[0]);
+
+    int status = 0;
+    while (waitpid(child, &status, WNOHANG) != child) {
+        // The terminal sends its signals to both of us; those from a process are passed on.
+        siginfo_t signal{};
+        if (sigwaitinfo(&awaited, &signal) > 0 && signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL)
+            kill(child, signal.si_signo);
+    }
+    sigprocmask(SIG_SETMASK, &before, nullptr);
+    afterwards();
+    std::fflush(nullptr);
+    if (WIFSIGNALED(status)) {
+        const rlimit no_core{};
+        setrlimit(RLIMIT_CORE, &no_core);
+        std::signal(WTERMSIG(status), SIG_DFL);
+        std::raise(WTERMSIG(status));
+    }
+    std::_Exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
 int run_and_read(const std::vector<std::string>& command, const std::function<void(std::string_view)>& output) {

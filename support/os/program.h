@@ -11,6 +11,9 @@ namespace zluda::os {
 /// Replaces this process. Throws if the program cannot be started.
 [[noreturn]] void become(const std::vector<std::string>& command);
 
+/// As `become`, but this process outlives the program to call `afterwards`, and then ends the way that it did.
+[[noreturn]] void supervise(const std::vector<std::string>& command, const std::function<void()>& afterwards);
+
 /// Hands over what the program writes to stdout and stderr. Returns its exit status, or 128 plus its signal.
 int run_and_read(const std::vector<std::string>& command, const std::function<void(std::string_view)>& output);
 

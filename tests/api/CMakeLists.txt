@@ -6,10 +6,9 @@ add_custom_command(OUTPUT "${recorder}"
         "${PROJECT_SOURCE_DIR}/zluda/api/description.py" "${PROJECT_SOURCE_DIR}/zluda/api/annotations.toml")
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-zluda_catch_executable(zluda-api-tests ${sources} "${recorder}"
-    "${PROJECT_SOURCE_DIR}/zluda/driver/core/startup_check.cpp")
+zluda_catch_executable(zluda-api-tests ${sources} "${recorder}")
 target_compile_options(zluda-api-tests PRIVATE -O0)
-target_link_libraries(zluda-api-tests PRIVATE zluda_api zluda_support)
+target_link_libraries(zluda-api-tests PRIVATE zluda_api zluda_common)
 add_dependencies(zluda-api-tests zluda)
 
 zluda_test(NAME api LABEL api

@@ -1,9 +1,9 @@
 #include "tests/api/fixture.h"
 
-#include <filesystem>
 #include <numeric>
 
 #include "support/format.h"
+#include "support/os/file.h"
 #include "support/os/process.h"
 #include "support/os/program.h"
 
@@ -130,12 +130,8 @@ CUresult launch(CUfunction function, unsigned threads, CUstream stream, std::vec
 }
 
 std::string scratch_path(const std::string& name) {
-    static const struct Folder {
-        std::string path = std::filesystem::temp_directory_path() / "zluda-api-XXXXXX";
-        Folder() { REQUIRE(mkdtemp(path.data())); }
-        ~Folder() { std::filesystem::remove_all(path); }
-    } folder;
-    return folder.path + "/" + name;
+    static const zluda::os::TemporaryFolder folder;
+    return folder.path() + "/" + name;
 }
 
 std::string run_child(const std::string& test, const std::vector<std::string>& settings) {

@@ -7,7 +7,7 @@
 
 #include "support/os/file.h"
 #include "tests/api/fixture.h"
-#include "zluda/driver/core/startup_check.h"
+#include "zluda/common/startup_check.h"
 
 using namespace api_test;
 using Catch::Contains;
@@ -107,7 +107,7 @@ TEST_CASE("errors have names, and their reasons are logged") {
 }
 
 TEST_CASE("the start-up check gets the answer that the CUDA 13.0 runtime accepted") {
-    using namespace zluda::driver;
+    using namespace zluda;
     CHECK(to_hex(md2("").data(), 16) == "8350e5a3e24c153df2275c9f80692773");
     CHECK(to_hex(md2("abc").data(), 16) == "da853b0d3f88d99b30283a69e6ded6bb");
     const std::string hex =

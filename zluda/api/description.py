@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -41,6 +41,8 @@ class Export:
     implementation: str = ""  # the function of zluda::driver::api that does the work
     before_init: bool = False
     returns_status: bool = False
+    observed: bool = False  # by the dumper
+    launches: bool = False
 
     @property
     def signature(self) -> str:
@@ -55,7 +57,9 @@ class Export:
 class Api:
     exports: list[Export]
     interop_families: list[str]  # known to cuGetProcAddress, but not exported
-    enumerations: dict[str, list[str]] = field(default_factory=dict)
+    enumerations: dict[str, list[str]]
+    structures: dict[str, list[Parameter]]  # those with no inner structure or union
+    handles: set[str]
 
 
 def without_comments(path: Path) -> str:
@@ -122,6 +126,10 @@ def annotate(exports: list[Export], table: dict[str, Any]) -> None:
         export.before_init = True
     for export in matching(table["returns_status"]):
         export.returns_status = True
+    for export in matching(table["dumper"]["observed"]):
+        export.observed = True
+    for export in matching(table["dumper"]["launches"]):
+        export.launches = True
     for support in Support:
         for group in table[support.value]:
             for export in matching(group["names"]):
@@ -136,10 +144,19 @@ def read_enumerations(header: str) -> dict[str, list[str]]:
     return enumerations
 
 
+def read_structures(header: str) -> dict[str, list[Parameter]]:
+    """Under the names that functions use, which are aliases of the newest revisions."""
+    aliases = dict(re.findall(r"typedef\s+(\w+)\s+(\w+)\s*;", header))
+    found = re.findall(r"typedef\s+struct\s+\w+\s*\{([^{}#]*)\}\s*(\w+)\s*;", header)
+    structures = {aliases.get(name, name): parse_parameters(body.replace(";", ",")) for body, name in found}
+    return {name: fields for name, fields in structures.items() if fields}
+
+
 def describe(include: Path) -> Api:
     header = without_comments(include / "cuda.h")
     exports = read_exports(header + without_comments(HERE / "cuda_types.h"))
     assign_versions(exports, "".join(without_comments(include / f"cuda{n}Typedefs.h") for n in ("", "Profiler")))
     annotate(exports, tomllib.loads((HERE / "annotations.toml").read_text(encoding="utf-8")))
     interop = {match[0] for name in INTEROP_HEADERS for match in TYPEDEF.findall(without_comments(include / name))}
-    return Api(exports, sorted(interop), read_enumerations(header))
+    handles = set(re.findall(r"typedef\s+struct\s+\w+\s*\*\s*(\w+)\s*;", header))
+    return Api(exports, sorted(interop), read_enumerations(header), read_structures(header), handles)

@@ -54,7 +54,7 @@ namespace {{
 {refusals}
 }}
 
-std::span<const Export> zluda::driver::exports() {{
+std::span<const zluda::Export> zluda::driver::exports() {{
     static const Export table[] = {{
 {rows}
     }};
@@ -150,6 +150,12 @@ def entry_points_header(api: Api) -> str:
     )
 
 
+def support_rows(api: Api) -> str:
+    """Each export, with the reason if it is refused."""
+    reasons = {e.name: e.note.replace("`", "") if e.support is Support.REFUSED else "" for e in api.exports}
+    return "".join(f'{{"{name}", {json.dumps(reason)}}},\n' for name, reason in reasons.items())
+
+
 def coverage_page(api: Api) -> str:
     groups: dict[tuple[Support, str], list[str]] = defaultdict(list)
     for export in api.exports:
@@ -182,6 +188,7 @@ def main(include: str, output: str) -> None:
     write_if_changed(folder / "exact_names.h", NOTICE + "".join(f"#undef {e.name}\n" for e in api.exports))
     write_if_changed(folder / "entry_points.h", NOTICE + entry_points_header(api))
     write_if_changed(folder / "exports.cpp", NOTICE + exports_source(api))
+    write_if_changed(folder / "api_support.inc", NOTICE + support_rows(api))
     write_if_changed(folder / "api-coverage.md", coverage_page(api))
 
 

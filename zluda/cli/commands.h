@@ -21,6 +21,8 @@ struct CompileOptions {
 };
 int compile(const CompileOptions& options);
 
+int check(const std::vector<std::string>& paths, bool json);
+
 int show_cache();
 int clear_cache();
 

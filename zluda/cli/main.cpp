@@ -1,6 +1,8 @@
 #include <CLI/CLI.hpp>
 #include <cstdlib>
+#include <span>
 
+#include "dumper/tools/tools.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "zluda/cli/commands.h"
@@ -9,26 +11,73 @@ namespace {
 
 using namespace zluda;
 
-/// Each of these options only sets a variable, which the driver reads, with or without this command.
-void add_settings(CLI::App& command) {
-    struct Setting {
-        const char *option, *variable, *value, *help;
-    };
-    static constexpr Setting settings[] = {
-        {"--backend", "ZLUDA_BACKEND", "cpu|hip|ze", "Use this back end, or fail"},
-        {"--cpu-threads", "ZLUDA_CPU_THREADS", "COUNT", "Threads of the CPU device"},
-        {"--cpu-memory", "ZLUDA_CPU_MEMORY", "SIZE", "Memory of the CPU device, such as 8G"},
-        {"--cpu-devices", "ZLUDA_CPU_DEVICES", "COUNT", "Split the CPU into several devices"},
-        {"--cpu-path", "ZLUDA_CPU_PATH", "vector|scalar", "The form of the CPU's code"},
-        {"--compute-capability", "ZLUDA_COMPUTE_CAPABILITY", "X.Y", "Report this in place of 8.0"},
-        {"--log", "ZLUDA_LOG", "TOPICS", "Print errors, compile, remarks or all"},
-    };
+/// An option that only sets a variable, which the libraries read with or without this command.
+struct Setting {
+    const char *option, *variable, *value, *help;
+};
+
+constexpr Setting driver_settings[] = {
+    {"--backend", "ZLUDA_BACKEND", "cpu|hip|ze", "Use this back end, or fail"},
+    {"--cpu-threads", "ZLUDA_CPU_THREADS", "COUNT", "Threads of the CPU device"},
+    {"--cpu-memory", "ZLUDA_CPU_MEMORY", "SIZE", "Memory of the CPU device, such as 8G"},
+    {"--cpu-devices", "ZLUDA_CPU_DEVICES", "COUNT", "Split the CPU into several devices"},
+    {"--cpu-path", "ZLUDA_CPU_PATH", "vector|scalar", "The form of the CPU's code"},
+    {"--compute-capability", "ZLUDA_COMPUTE_CAPABILITY", "X.Y", "Report this in place of 8.0"},
+    {"--log", "ZLUDA_LOG", "TOPICS", "Print errors, compile, remarks or all"},
+};
+
+constexpr Setting dump_settings[] = {
+    {"--dump", "ZLUDA_DUMP", "FOLDER", "Log every call there, and say at the end what went wrong"},
+    {"--dump-driver", "ZLUDA_DUMP_DRIVER", "FILE", "Dump this driver, such as NVIDIA's, in place of ours"},
+    {"--capture", "ZLUDA_CAPTURE", "PATTERN", "Record launches of kernels whose names hold this, with their memory"},
+    {"--capture-limit", "ZLUDA_CAPTURE_LIMIT", "SIZE", "Record at most so much memory; 1G by default"},
+    {"--time-kernels", "ZLUDA_TIME_KERNELS", nullptr, "Wait for each launch, and log its time"},
+};
+
+void add_settings(CLI::App& command, std::span<const Setting> settings = driver_settings) {
     for (const Setting& setting : settings) {
         const auto set = [&setting](const std::string& value) { setenv(setting.variable, value.c_str(), 1); };
-        command
-            .add_option_function<std::string>(setting.option, set, format("{} ({})", setting.help, setting.variable))
-            ->type_name(setting.value);
+        const std::string help = format("{} ({})", setting.help, setting.variable);
+        if (setting.value) {
+            command.add_option_function<std::string>(setting.option, set, help)->type_name(setting.value);
+        } else {
+            command.add_flag_callback(setting.option, [set] { set("1"); }, help);
+        }
     }
+}
+
+void add_dump_commands(CLI::App& app, int& status) {
+    static dumper::ReplayOptions options;
+    static std::string archive = "zluda-report.tar.gz";
+    static bool with_memory = false;
+    const auto add = [&](const char* name, const char* help) -> CLI::App& {
+        CLI::App& command = *app.add_subcommand(name, help);
+        command.add_option("dump", options.folder, "The dump's folder")->required()->type_name("FOLDER");
+        return command;
+    };
+
+    add("summary", "Say what went wrong in a dump, and write its log as text").callback([] {
+        cli::print(dumper::summarise(options.folder, false));
+    });
+
+    CLI::App& replay = add("replay", "Run a dump's captured launches, and report the first difference");
+    add_settings(replay);
+    replay.add_option("--tolerance", options.tolerance, "Let floats differ by this share")
+        ->check(CLI::NonNegativeNumber.description(""));
+    replay.add_option("--compare", options.compared_backend, "Compare with this back end, not with the record")
+        ->type_name("cpu|hip|ze");
+    replay.add_option("--results-out", options.results_out)->group("");
+    replay.callback([&status] {
+        const dumper::ReplayResult result = dumper::replay(options);
+        cli::print(printable(result.text));
+        status = result.matches ? 0 : 1;
+    });
+
+    CLI::App& report = add("report", "Pack a dump into one archive for a bug report");
+    report.add_option("-o,--output", archive, "The archive (default: zluda-report.tar.gz)")->type_name("FILE");
+    report.add_flag("--with-memory", with_memory, "Include captured launches, which hold the program's data");
+    report.callback(
+        [] { cli::print(printable(dumper::pack_report(options.folder, archive, with_memory, cli::device_report()))); });
 }
 
 int dispatch(int count, char** arguments) {
@@ -40,6 +89,7 @@ int dispatch(int count, char** arguments) {
     std::vector<std::string> command;
     CLI::App& run = *app.add_subcommand("run", "Run a program with this driver in place of NVIDIA's");
     add_settings(run);
+    add_settings(run, dump_settings);
     run.footer("The program and its arguments follow the options: zluda run [OPTIONS] [--] PROGRAM [ARGUMENTS...]");
 
     CLI::App& info = *app.add_subcommand("info", "List the devices, and say why others are missing");
@@ -66,6 +116,17 @@ int dispatch(int count, char** arguments) {
         ->check(CLI::Range(1, 1024).description(""));
     compile.add_flag("--remarks", options.remarks, "Say why code may be slow");
     compile.callback([&] { status = cli::compile(options); });
+
+    std::vector<std::string> paths;
+    bool json = false;
+    CLI::App& check = *app.add_subcommand("check", "Say whether programs and libraries will run, without running them");
+    check.add_option("paths", paths, "Executables, libraries, PTX, wheels, or folders of them")
+        ->required()
+        ->type_name("PATH");
+    check.add_flag("--json", json, "Answer in JSON");
+    check.callback([&] { status = cli::check(paths, json); });
+
+    add_dump_commands(app, status);
 
     bool clear = false;
     CLI::App& cache = *app.add_subcommand("cache", "Show the cache of compiled kernels");

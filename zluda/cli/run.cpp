@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "dumper/tools/tools.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/os/program.h"
@@ -18,6 +19,34 @@ void prepend(const char* variable, const std::string& entry, char separator) {
     const std::string old = set ? set : "";
     if (old == entry || old.starts_with(entry + separator)) return;
     setenv(variable, (old.empty() ? entry : entry + separator + old).c_str(), 1);
+}
+
+/// Returns the dump's folder, or nothing if there is to be none.
+std::string prepare_dump() {
+    const CaptureSettings capture = CaptureSettings::from_environment();
+    const char* wanted = std::getenv("ZLUDA_DUMP");
+    if (!wanted || !*wanted) {
+        if (capture.pattern.empty() && !capture.time_kernels) return "";
+        fail(Status::invalid_value, "--capture and --time-kernels need --dump");
+    }
+    // The program may change its working folder, and may die before it can write a summary.
+    std::string folder = std::filesystem::absolute(wanted);
+    setenv("ZLUDA_DUMP", folder.c_str(), 1);
+    setenv("ZLUDA_DUMP_SUMMARY", "later", 1);
+    return folder;
+}
+
+void print_summary(const std::string& dump) {
+    try {
+        std::error_code absent;
+        if (!std::filesystem::is_directory(dump, absent))
+            return tell_user("there is no dump: no process has written one");
+        std::string summary = dumper::summarise(dump, true);
+        if (summary.ends_with('\n')) summary.pop_back();
+        if (!summary.empty()) tell_user(summary);
+    } catch (const std::exception& error) {
+        tell_user(error.what());
+    }
 }
 
 }  // namespace
@@ -38,8 +67,10 @@ void prefer_our_libraries() {
 
 int run(const std::vector<std::string>& command) {
     Settings::from_environment();
+    const std::string dump = prepare_dump();
     prefer_our_libraries();
     try {
+        if (!dump.empty()) os::supervise(command, [&] { print_summary(dump); });
         os::become(command);
     } catch (const Error& error) {
         // As a shell does.

@@ -64,7 +64,8 @@ void DiskCache::store(const Digest& key, std::string_view bytes) {
         if (!warned_.exchange(true)) tell_user(format("kernels will be compiled again next time: {}", error.what()));
         return;
     }
-    if ((room_ -= static_cast<int64_t>(file_bytes)) >= 0) return;
+    const int64_t room_left = room_ -= static_cast<int64_t>(file_bytes);
+    if (room_left >= 0) return;
     // Other processes fill the folder too, so each takes only a share of the room before it looks again.
     const uint64_t share = max_bytes_ / 16;
     trim(std::max(max_bytes_ - share, file_bytes));

@@ -19,6 +19,7 @@ const std::string& own_file() {
     return path;
 }
 
+std::string own_command() { return prefix() / "bin/zluda"; }
 std::string library_folder() { return prefix() / "lib/zluda"; }
 std::string helper_program(const std::string& name) { return prefix() / "libexec/zluda" / name; }
 

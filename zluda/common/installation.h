@@ -8,6 +8,7 @@ namespace zluda {
 /// The library or program that holds this code.
 const std::string& own_file();
 
+std::string own_command();
 std::string library_folder();
 std::string helper_program(const std::string& name);
 

@@ -94,6 +94,13 @@ void read_capability(const Variable& variable, Settings& settings) {
 
 }  // namespace
 
+CaptureSettings CaptureSettings::from_environment() {
+    CaptureSettings settings{.pattern = Variable("ZLUDA_CAPTURE").text,
+                             .time_kernels = Variable("ZLUDA_TIME_KERNELS").is_on()};
+    if (const Variable v("ZLUDA_CAPTURE_LIMIT"); v) settings.max_bytes = v.size();
+    return settings;
+}
+
 Settings Settings::from_environment() {
     Settings settings;
     if (const Variable v("ZLUDA_BACKEND"); v) settings.backend = v.one_of({"cpu", "hip", "ze"}, "cpu, hip or ze");

@@ -30,4 +30,13 @@ struct Settings {
     static Settings from_environment();
 };
 
+/// Those of the dumper.
+struct CaptureSettings {
+    std::string pattern;  ///< empty: capture nothing
+    uint64_t max_bytes = uint64_t{1} << 30;
+    bool time_kernels = false;
+
+    static CaptureSettings from_environment();
+};
+
 }  // namespace zluda

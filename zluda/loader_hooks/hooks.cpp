@@ -85,8 +85,8 @@ ZLUDA_EXPORT unsigned la_version(unsigned version) {
     for (Replacement& replacement : replacements) {
         const char* dump = std::getenv("ZLUDA_DUMP");
         const bool is_dumped = &replacement == replacements && dump && *dump;
-        std::snprintf(replacement.path, sizeof replacement.path, "%s%s%s.1", own_folder, is_dumped ? "dump/" : "",
-                      replacement.name);
+        std::snprintf(replacement.path, sizeof replacement.path, "%s%s%s.1", own_folder,
+                      is_dumped ? "../zluda-dump/" : "", replacement.name);
     }
     return version < LAV_CURRENT ? version : LAV_CURRENT;
 }

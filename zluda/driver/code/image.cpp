@@ -4,22 +4,26 @@
 #include <cstring>
 
 #include "support/bits.h"
+#include "support/os/file.h"
 #include "support/os/process.h"
 #include "zluda/common/compiler.h"
-#include "zluda/driver/code/link.h"
+#include "zluda/common/link_result.h"
 #include "zluda/driver/memory/allocation.h"
 
 namespace zluda::driver {
 
-ptx::ImageContents contents_of(std::string_view file) {
-    return is_link_result(file) ? read_link_result(file) : ptx::read_image(file);
+std::string read_input_file(const char* path) {
+    try {
+        return os::read_file(&required(path));
+    } catch (const Error& error) {
+        reject(CUDA_ERROR_FILE_NOT_FOUND, error.what());
+    }
 }
 
 std::shared_ptr<Image> Image::borrow(const void* image) {
     require(image, "the image is null");
     auto result = std::make_shared<Image>();
-    const std::optional<std::string_view> linked = link_result_at(image);
-    result->contents_ = linked ? read_link_result(*linked) : ptx::read_image(image);
+    result->contents_ = contents_at(image);
     result->origin_ = image;
     if (!result->has_ptx()) result->loader_ = os::foreign_caller();
     return result;

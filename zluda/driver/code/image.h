@@ -51,7 +51,7 @@ private:
     bool managed_are_finished_ = false;
 };
 
-/// The PTX in a file's bytes, or in those of a link's result.
-ptx::ImageContents contents_of(std::string_view file);
+/// Throws CUDA_ERROR_FILE_NOT_FOUND.
+std::string read_input_file(const char* path);
 
 }  // namespace zluda::driver

@@ -182,6 +182,8 @@ Address Context::heap() {
     if (!heap_ && bytes > 0) {
         auto heap = std::make_unique<Buffer>(device, bytes);
         device.zero(heap->address, bytes);
+        add_allocation(
+            {Allocation::Origin::internal, backend::MemoryKind::device, heap->address, bytes, &device, this});
         heap_ = std::move(heap);
     }
     return heap_ ? heap_->address : 0;

@@ -2,10 +2,8 @@
 // names here are ours. Slot 0 of most holds the table's size in bytes.
 #include <cstring>
 
-#include "support/os/process.h"
-#include "support/wire.h"
+#include "zluda/common/startup_check.h"
 #include "zluda/driver/code/module.h"
-#include "zluda/driver/core/startup_check.h"
 
 namespace zluda::driver {
 namespace {
@@ -122,17 +120,15 @@ enum TableIndex : uint8_t { runtime_table, startup_table };
 
 const std::vector<Table>& tables() {
     static const auto& all = *new std::vector<Table>{
-        {"6bd5fb6c5bf4e74a8987d93912fd9df9",
+        {runtime_table_id,
          13,
          {slot(1, load_module), slot(2, get_primary_context), slot(6, load_module), slot(7, do_nothing),
           slot(8, load_bare_module), slot(12, return_zero)}},
-        {"d4082055bde6704b8d34ba123c66e1f2", 3, {slot(1, answer_startup_check)}},
+        {startup_table_id, 3, {slot(1, answer_startup_check)}},
         {"a094798c2e742e7493f20800200c0a66", 7, {slot(2, get_callback_flags<4096>), slot(6, get_callback_flags<100>)}},
         {"42d85a8123f6cb478298f6e78a3aecdc", 4, {slot(2, get_current_context)}},
-        {"c693336e1121df11a8c368f355d89593",
-         4,
-         {slot(0, store_in_context), slot(1, remove_from_context), slot(2, find_in_context)}},
-        {"263e88607cd2614392f6bbd5006dfa7e", 4, {slot(2, check_context), slot(3, return_zero)}},
+        {storage_table_id, 4, {slot(0, store_in_context), slot(1, remove_from_context), slot(2, find_in_context)}},
+        {checks_table_id, 4, {slot(2, check_context), slot(3, return_zero)}},
         // For cuFFT and cuBLASLt.
         {"21318c60971432488ca641ff7324c8f2", 256, {slot(4, get_context_id)}},
         {"6e163fbeb958444d835ce182aff1991e", 256, {slot(7, for_each_kernel)}},
@@ -142,16 +138,13 @@ const std::vector<Table>& tables() {
 
 CUresult answer_startup_check(uint32_t version, uint64_t seconds, uint8_t* answer) {
     return entry(__func__, [&] {
-        wire::Writer message;
-        const auto put = [&](auto... values) { (message.put(values), ...); };
-        put(driver_version, version, os::process_id(), static_cast<uint32_t>(os::native_thread_id()));
-        const std::vector<uintptr_t>& startup = tables()[startup_table].slots;
-        put(address_of(tables()[runtime_table].slots.data()), address_of(startup.data()), startup[1], seconds);
+        StartupFacts facts{driver_version, tables()[runtime_table].slots.data(), tables()[startup_table].slots.data()};
         for (const auto& device : devices()) {
-            const backend::DeviceInfo& info = device->info();
-            put(info.uuid, info.pci_domain, info.pci_bus, info.pci_device);
+            facts.devices.push_back({device->info().uuid, device->attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID),
+                                     device->attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
+                                     device->attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)});
         }
-        const Block block = startup_answer(version, message.bytes);
+        const Block block = startup_answer(version, startup_message(facts, version, seconds));
         std::memcpy(answer, block.data(), block.size());
     });
 }
@@ -160,8 +153,7 @@ CUresult answer_startup_check(uint32_t version, uint64_t seconds, uint8_t* answe
 
 CUresult api::cuGetExportTable(const void** result, const CUuuid* id) {
     required(result) = nullptr;
-    std::string hex;
-    for (const char byte : required(id).bytes) hex += format("{:02x}", static_cast<uint8_t>(byte));
+    const std::string hex = table_id_text(required(id).bytes);
     for (const Table& table : tables()) {
         if (table.id == hex) *result = table.slots.data();
     }

@@ -47,7 +47,8 @@ struct UserObject : Object {
 
     void release(unsigned count) {
         require(count <= references, "the program does not hold so many references");
-        if ((references -= count) == 0) held = nullptr;
+        references -= count;
+        if (references == 0) held = nullptr;
     }
 };
 
@@ -97,7 +98,8 @@ void api::cuGraphReleaseUserObject(CUgraph graph_handle, CUuserObject handle, un
     const auto held = graph->user_objects.find(handle);
     require(held != graph->user_objects.end() && count <= held->second.count,
             "the graph does not hold so many references");
-    if ((held->second.count -= count) == 0) graph->user_objects.erase(held);
+    held->second.count -= count;
+    if (held->second.count == 0) graph->user_objects.erase(held);
 }
 
 }  // namespace zluda::driver

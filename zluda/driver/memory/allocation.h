@@ -17,7 +17,18 @@ struct Advice {
 
 struct Allocation {
     /// Tells which call ends it.
-    enum class Origin : uint8_t { device, host, registered, pool, graph, mapping, imported, variable, image_object };
+    enum class Origin : uint8_t {
+        device,
+        host,
+        registered,
+        pool,
+        graph,
+        mapping,
+        imported,
+        variable,
+        image_object,
+        internal
+    };
 
     Origin origin;
     backend::MemoryKind kind;

@@ -18,9 +18,12 @@ public:
         : bytes(deferred ? align_up(needed, backend::virtual_memory_granularity) : needed),
           device_(*device.backend),
           buffer_(deferred ? nullptr : allocate_or_reclaim(device, bytes, backend::MemoryKind::device)),
-          address_(deferred ? device_.reserve(bytes, backend::virtual_memory_granularity, 0) : buffer_->address) {}
+          address_(deferred ? device_.reserve(bytes, backend::virtual_memory_granularity, 0) : buffer_->address) {
+        add_allocation({Allocation::Origin::internal, backend::MemoryKind::device, address_, bytes, &device});
+    }
     ArrayMemory(const ArrayMemory&) = delete;
     ~ArrayMemory() {
+        remove_allocation(address_);
         if (buffer_) return;
         clean_up([this] {
             map(nullptr, 0);

@@ -1,9 +1,11 @@
-#include "zluda/driver/core/startup_check.h"
+#include "zluda/common/startup_check.h"
 
 #include <algorithm>
-#include <string>
 
-namespace zluda::driver {
+#include "support/os/process.h"
+#include "support/wire.h"
+
+namespace zluda {
 namespace {
 
 constexpr uint8_t substitution[256] = {
@@ -67,6 +69,22 @@ Block md2(std::string_view text) {
     return digest;
 }
 
+std::string table_id_text(const char (&id)[16]) {
+    std::string text;
+    for (const char byte : id) text += format("{:02x}", static_cast<uint8_t>(byte));
+    return text;
+}
+
+std::string startup_message(const StartupFacts& facts, uint32_t runtime_version, uint64_t seconds) {
+    wire::Writer message;
+    const auto put = [&](auto... values) { (message.put(values), ...); };
+    put(facts.driver_version, runtime_version, os::process_id(), static_cast<uint32_t>(os::native_thread_id()));
+    put(reinterpret_cast<uintptr_t>(facts.runtime_table), reinterpret_cast<uintptr_t>(facts.startup_table));
+    put(facts.startup_table[1], seconds);
+    for (const StartupFacts::Device& device : facts.devices) put(device);
+    return std::move(message.bytes);
+}
+
 Block startup_answer(uint32_t runtime_version, std::string_view message) {
     if (runtime_version % 10 == 0) return first_answer;
     if (runtime_version % 10 == 1) return second_answer;
@@ -74,4 +92,4 @@ Block startup_answer(uint32_t runtime_version, std::string_view message) {
     return keyed_md2(0x5c, {reinterpret_cast<const char*>(inner.data()), inner.size()});
 }
 
-}  // namespace zluda::driver
+}  // namespace zluda

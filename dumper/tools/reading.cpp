@@ -1,0 +1,63 @@
+#include "dumper/tools/reading.h"
+
+#include <algorithm>
+
+#include "dumper/format.h"
+#include "support/error.h"
+#include "support/os/file.h"
+
+namespace zluda::dumper {
+
+std::vector<fs::path> numbered_folders(const fs::path& parent, std::string_view prefix) {
+    std::vector<fs::path> found;
+    std::error_code error;
+    for (const fs::directory_entry& entry : fs::directory_iterator(parent, error)) {
+        if (entry.path().filename().string().starts_with(prefix) && fs::is_directory(entry.symlink_status()))
+            found.push_back(entry);
+    }
+    if (error) fail(Status::not_found, "cannot read {}: {}", parent.string(), error.message());
+    std::ranges::sort(found, {}, [](const fs::path& path) { return std::pair(path.native().size(), path.native()); });
+    return found;
+}
+
+std::vector<fs::path> process_folders(const fs::path& folder) {
+    if (fs::exists(folder / calls_file)) return {fs::canonical(folder)};
+    std::vector<fs::path> found = numbered_folders(folder, process_prefix);
+    if (found.empty())
+        fail(Status::not_found, "{} is not a dump, or no process in it has called CUDA", folder.string());
+    return found;
+}
+
+std::string checked_file(const fs::path& path) {
+    if (!fs::is_regular_file(fs::symlink_status(path))) reject_damage(path, "it is missing, or not a regular file");
+    return path;
+}
+
+std::string unit_path(const fs::path& process_folder, const std::string& unit) {
+    const fs::path folder = process_folder.parent_path() / modules_folder;
+    constexpr size_t digits = 32;
+    if (unit.find_first_not_of("0123456789abcdef") != digits || unit.substr(digits) != ".ptx") {
+        reject_damage(process_folder, format("'{}' is not the name of a unit", unit));
+    }
+    if (fs::is_symlink(folder)) reject_damage(folder, "it is a link");
+    return checked_file(folder / unit);
+}
+
+void write_into_dump(const fs::path& path, std::string_view bytes) {
+    fs::remove(path);
+    os::write_file(path, bytes);
+}
+
+void check_format(const Json& header, const fs::path& file) {
+    const int version = header.at("format");
+    if (version != format_version) {
+        fail(Status::invalid_image, "{} has format {}, and this release reads {}", file.string(), version,
+             format_version);
+    }
+}
+
+void reject_damage(const fs::path& file, const std::string& cause) {
+    fail(Status::invalid_image, "{} is damaged: {}", file.string(), cause);
+}
+
+}  // namespace zluda::dumper

@@ -1,0 +1,28 @@
+// A dump may come from anybody, so only regular files inside it are read, under names that we choose or check.
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+namespace zluda::dumper {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+/// The folders, not links, whose names start with `prefix`, by their numbers.
+std::vector<fs::path> numbered_folders(const fs::path& parent, std::string_view prefix);
+/// Those of a dump, or the folder itself if it is one. Throws if there is none.
+std::vector<fs::path> process_folders(const fs::path& folder);
+
+/// Throws unless it is a regular file, and no link.
+std::string checked_file(const fs::path& path);
+std::string unit_path(const fs::path& process_folder, const std::string& unit);
+/// Writes a file into a dump, whatever had its name.
+void write_into_dump(const fs::path& path, std::string_view bytes);
+
+void check_format(const Json& header, const fs::path& file);
+[[noreturn]] void reject_damage(const fs::path& file, const std::string& cause);
+
+}  // namespace zluda::dumper

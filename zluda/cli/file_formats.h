@@ -1,0 +1,24 @@
+// What `zluda check` reads of ELF files and ZIP archives. Damage throws Status::invalid_image.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace zluda::cli {
+
+struct ElfContents {
+    std::vector<std::string> imports, libraries;
+    std::string_view relocatable_code;  ///< the fat binaries of -rdc, which are linked at run time
+    bool is_cubin = false;
+};
+
+/// Nothing, for a file that is not 64-bit ELF.
+ElfContents read_elf(std::string_view file);
+
+/// Visits the members whose names `is_wanted`.
+void read_zip(std::string_view file, const std::function<bool(std::string_view name)>& is_wanted,
+              const std::function<void(std::string_view name, std::string_view bytes)>& visit);
+
+}  // namespace zluda::cli
