@@ -69,7 +69,7 @@ ENUMERATION = """\
 """
 
 STRUCTURE = """\
-[[maybe_unused]] void put(Record& r, const char* name, const {name}& value) {{
+[[maybe_unused]] void put(Record& r, const char* name, [[maybe_unused]] const {name}& value) {{
     r.open(name);
     {fields}
     r.close();
@@ -83,8 +83,8 @@ extern "C" __attribute__((visibility("default"))) CUresult {export.name}({export
     {inputs}
     call.enter();
     {before}
-    const auto function = driver().{export.name};
-    const CUresult status = function ? function({export.arguments}) : CUDA_ERROR_NOT_SUPPORTED;
+    const auto forwarded = driver().{export.name};
+    const CUresult status = forwarded ? forwarded({export.arguments}) : CUDA_ERROR_NOT_SUPPORTED;
     call.leave(status, name_of(status));
     if (status == CUDA_SUCCESS) {{
         {outputs}

@@ -6,7 +6,7 @@
 
 #include "dumper/format.h"
 #include "dumper/library/call.h"
-#include "support/hash.h"
+#include "support/error.h"
 #include "support/os/file.h"
 #include "support/os/process.h"
 #include "zluda/common/link_result.h"
@@ -50,7 +50,7 @@ void save(const void* module, const std::function<ptx::ImageContents()>& read, c
         const ptx::ImageContents contents = read();
         if (contents.units.empty()) record.text("other_code", contents.other_code.c_str());
         for (const ptx::StoredUnit& unit : contents.units) {
-            files.push_back(digest_of(unit.bytes).hex() + ".ptx");
+            files.push_back(unit_identity(unit) + ".ptx");
             const std::string path = format("{}/{}/{}", folder, modules_folder, files.back());
             if (!std::filesystem::exists(path)) os::replace_file(path, ptx::text_of(unit));
         }

@@ -217,7 +217,7 @@ void Summary::save_failed_kernels() const {
 
 std::string Summary::kernel_table(size_t max_rows) const {
     std::vector<std::pair<std::string, KernelUse>> rows(kernels_.begin(), kernels_.end());
-    std::ranges::stable_sort(rows, std::greater(),
+    std::ranges::sort(rows, std::greater(),
                              [](const auto& row) { return std::pair(row.second.milliseconds, row.second.launches); });
     std::string table = rows.empty() ? "" : format("{:>10} {:>12}  kernel\n", "launches", is_timed_ ? "ms" : "");
     for (const auto& [name, use] : std::span(rows).first(std::min(rows.size(), max_rows))) {
@@ -236,7 +236,7 @@ std::string Summary::finish() {
     }
     if (!first_error_.empty()) text += format("  First error: {}\n", first_error_);
     std::vector<std::pair<std::string, uint64_t>> problems(problems_.begin(), problems_.end());
-    std::ranges::stable_sort(problems, std::greater(), [](const auto& problem) { return problem.second; });
+    std::ranges::sort(problems, std::greater(), [](const auto& problem) { return problem.second; });
     for (const auto& [problem, count] : std::span(problems).first(std::min(problems.size(), max_listed))) {
         text += format("  {} x {}\n", count, problem);
     }

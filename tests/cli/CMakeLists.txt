@@ -1,2 +1,17 @@
-zluda_test(NAME cli LABEL cli
-    COMMAND "${Python3_EXECUTABLE}" -B -m unittest discover -v -s "${CMAKE_CURRENT_SOURCE_DIR}")
+add_library(stand-in-driver SHARED stand_ins.cpp)
+target_compile_definitions(stand-in-driver PRIVATE DRIVER)
+set_target_properties(stand-in-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+
+add_library(stand-in-compiler MODULE stand_ins.cpp)
+target_compile_definitions(stand-in-compiler PRIVATE COMPILER)
+set_target_properties(stand-in-compiler PROPERTIES OUTPUT_NAME nvrtc)
+
+# It finds the stand-in driver through DT_RPATH, which comes before LD_LIBRARY_PATH.
+add_library(asking MODULE stand_ins.cpp)
+target_link_libraries(asking PRIVATE stand-in-driver)
+target_link_options(asking PRIVATE LINKER:--disable-new-dtags)
+
+foreach(name check command dump loader nvml)
+    zluda_test(NAME cli-${name} LABEL cli ENVIRONMENT "NVCC=${NVCC}" "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}"
+        COMMAND "${Python3_EXECUTABLE}" -B -m unittest -v test_${name})
+endforeach()

@@ -17,7 +17,7 @@ PTX = """\
 class Usage(Case):
     def test_help_and_version(self):
         self.assertRegex(self.zluda("--version").stdout, r"^zluda \d+\.\d+\.\d+\n$")
-        for command in ("run", "info", "compile", "cache", "selftest"):
+        for command in ("run", "info", "compile", "check", "summary", "replay", "report", "cache", "selftest"):
             self.assertIn(command, self.zluda("--help").stdout)
             self.assertIn("Usage", self.zluda(command, "--help").stdout)
 

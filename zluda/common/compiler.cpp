@@ -6,6 +6,7 @@
 #include "support/log.h"
 #include "support/os/file.h"
 #include "zluda/common/installation.h"
+#include "zluda/common/link_result.h"
 #include "zluda/common/progress.h"
 
 extern "C" const char zluda_device_runtime_ptx[];
@@ -124,7 +125,7 @@ std::unique_ptr<ptx::Program> Compiler::index(const std::vector<ptx::StoredUnit>
     if (text_bytes < least_cached_bytes) return std::make_unique<ptx::Program>(lazy_units(units, subject));
 
     std::string identity = "index " + build_of(program_) + build_of(library_folder() + "/libcuda.so.1");
-    for (const ptx::StoredUnit& unit : units) identity += digest_of(unit.bytes).hex();
+    for (const ptx::StoredUnit& unit : units) identity += unit_identity(unit);
     const Digest key = digest_of(identity);
     if (const auto saved = cache_.find(key)) return std::make_unique<ptx::Program>(lazy_units(units, subject), *saved);
 

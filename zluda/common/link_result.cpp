@@ -23,6 +23,7 @@ struct Header {
 
 struct UnitHeader {
     uint64_t name_bytes, stored_bytes, text_bytes, encoding;
+    uint64_t cubin_section;  ///< from 1; 0 if the bytes are not a cubin
 };
 
 [[noreturn]] void reject_damage() { fail(Status::invalid_image, "the saved result of a link is damaged; delete it"); }
@@ -44,14 +45,20 @@ ptx::ImageContents read_link_result(std::string_view bytes) {
         const auto unit = wire::decode<UnitHeader>(take(sizeof(UnitHeader)));
         contents.units.push_back({std::string(take(unit.name_bytes)), take(unit.stored_bytes),
                                   static_cast<ptx::StoredUnit::Encoding>(unit.encoding), unit.text_bytes});
+        if (unit.cubin_section) contents.units.back().cubin_section = unit.cubin_section - 1;
     }
     return contents;
 }
 
 }  // namespace
 
+std::string unit_identity(const ptx::StoredUnit& unit) {
+    const std::string identity = digest_of(unit.bytes).hex();
+    return unit.cubin_section ? digest_of(format("{} {}", identity, *unit.cubin_section)).hex() : identity;
+}
+
 void append_unit(std::string& body, const ptx::StoredUnit& unit) {
-    const UnitHeader header{unit.name.size(), unit.bytes.size(), unit.text_bytes, static_cast<uint64_t>(unit.encoding)};
+    const UnitHeader header{unit.name.size(), unit.bytes.size(), unit.text_bytes, static_cast<uint64_t>(unit.encoding), unit.cubin_section ? *unit.cubin_section + 1 : 0};
     body.append(wire::encode(header)).append(unit.name).append(unit.bytes);
 }
 

@@ -8,6 +8,9 @@
 
 namespace zluda {
 
+/// 32 hexadecimal digits that differ where the text does, found without decompressing it.
+std::string unit_identity(const ptx::StoredUnit& unit);
+
 /// Adds a unit to the body of a link result.
 void append_unit(std::string& body, const ptx::StoredUnit& unit);
 std::string link_result_of(const std::string& body);

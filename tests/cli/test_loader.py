@@ -1,0 +1,36 @@
+import os
+import sys
+
+from harness import BUILD, LIBRARIES, PROGRAMS, Case
+
+STAND_INS = BUILD / "tests/cli"
+
+
+class Loader(Case):
+    def python(self, code, launcher=True):
+        command = (sys.executable, "-c", f"from ctypes import *\n{code}")
+        return self.zluda("run", *command).stdout if launcher else self.zluda(*command, command="env").stdout
+
+    def test_our_driver_wins_over_a_path_and_over_rpath(self):
+        for library, function in (("libcuda.so.1", "cuDriverGetVersion"), ("libasking.so", "ask_version")):
+            code = f"v = c_int(); CDLL('{STAND_INS / library}').{function}(byref(v)); print(v.value)"
+            self.assertEqual((self.python(code, launcher=False), self.python(code)), ("1\n", "13000\n"))
+        code = "v = c_int(); CDLL('/no/such/libcuda.so').cuDriverGetVersion(byref(v)); print(v.value)"
+        self.assertEqual(self.python(code), "13000\n")
+
+    def test_compilers_are_asked_to_keep_their_ptx(self):
+        for function in ("nvrtcCompileProgram", "__nvJitLinkCreate_13_0"):
+            for given, seen in (([], "-lineinfo"), ([b"-a", b"-b"], "-a -b -lineinfo"), ([b"-G"], "-G")):
+                options = f"{len(given)}, (c_char_p * {len(given)})(*{given})"
+                code = f"CDLL('{STAND_INS}/libnvrtc.so')['{function}'](None, {options})"
+                self.assertEqual(self.python(code).strip(), seen)
+
+    def test_an_nvcc_under_the_command_keeps_ptx_in_machine_code(self):
+        (self.folder / "k.cu").write_text('extern "C" __global__ void k(int* p) { *p = 1; }')
+        self.zluda("run", os.environ["NVCC"], "-cubin", "-arch=sm_80", "k.cu", "-o", "k.cubin")
+        self.assertIn("yes (1 kernels", self.zluda("check", "k.cubin").stdout)
+
+    def test_the_users_preload_stays(self):
+        preload = str(LIBRARIES / "libnvidia-ml.so.1")
+        self.assertEqual(self.zluda("run", "printenv", "LD_PRELOAD", LD_PRELOAD=preload).stdout, preload + "\n")
+        self.assertIn("hello", self.zluda("run", "sh", "-c", '"$0"', PROGRAMS / "speaking", LD_PRELOAD=preload).stdout)
