@@ -208,9 +208,13 @@ private:
     }
 
     void add_stored_cubin(StoredUnit unit) {
-        if (unit.encoding == StoredUnit::Encoding::text) return add_lines(ptx_sections(Bytes(unit.bytes)));
-        const std::string cubin = decompress(unit);
-        const size_t sections = ptx_sections(Bytes(std::string_view(cubin))).size();
+        const bool is_plain = unit.encoding == StoredUnit::Encoding::text;
+        const std::string unpacked = is_plain ? "" : decompress(unit);
+        const std::string_view cubin = is_plain ? unit.bytes : unpacked;
+        // nvcc links a cubin without any function into every program.
+        if (cubin.find(".text.") == std::string_view::npos) architectures_.clear();
+        if (is_plain) return add_lines(ptx_sections(Bytes(cubin)));
+        const size_t sections = ptx_sections(Bytes(cubin)).size();
         for (unit.cubin_section = 0; *unit.cubin_section < sections; ++*unit.cubin_section) units_.push_back(unit);
     }
 
