@@ -10,6 +10,7 @@
 #include "cpu_backend/codegen/entry.h"
 #include "cpu_backend/codegen/host.h"
 #include "cpu_backend/codegen/primitives.h"
+#include "cpu_backend/codegen/vector/matrix.h"
 #include "cpu_backend/codegen/vector/vectorise.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
@@ -45,6 +46,7 @@ public:
         ptx::link_device_library(module);
         StripDebugInfo(module);
         host_.adopt(module);
+        pass_fragments_by_value(module);
         lower_queries(module, layout_, kernel.facts.parameter_bytes);
         host_.toolchain().optimise(module, tidy_pipeline);
         code_.kernels.push_back({.facts = kernel.facts, .local_bytes = ptx::local_bytes_of(module)});

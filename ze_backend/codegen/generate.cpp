@@ -141,6 +141,11 @@ private:
         ptx::make_reducible(module, toolchain_);
         toolchain_.optimise(module, "function(scalarizer,lower-switch,unreachableblockelim)");
         legalise_operations(module);
+        if (has(no_doubles_feature)) {
+            soften_doubles(module);
+            toolchain_.optimise(module, "always-inline,function(sroa,simplifycfg,lower-switch)");
+            legalise_operations(module);
+        }
         legalise_integers(module);
         toolchain_.optimise(module, "function(instsimplify,adce),globaldce");
         for (Function& function : module) {

@@ -8,7 +8,7 @@
 #include "cpu_backend/codegen/primitives.h"
 #include "cpu_backend/codegen/vector/hazards.h"
 #include "cpu_backend/codegen/vector/interleave.h"
-#include "cpu_backend/codegen/vector/lanes.h"
+#include "cpu_backend/codegen/vector/matrix.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
 #include "ptx/passes/reducible.h"
@@ -35,12 +35,19 @@ const Function* callee_of(const Instruction& instruction) {
     return call && !call->getCalledFunction()->isDeclaration() ? call->getCalledFunction() : nullptr;
 }
 
+bool is_free(const Instruction& instruction) {
+    return isa<ExtractValueInst, ExtractElementInst, InsertValueInst, InsertElementInst, GetElementPtrInst, BitCastInst,
+               ReturnInst>(instruction) ||
+           ptx::primitive_of(&instruction) == Primitive::warp_sync;
+}
+
 uint64_t inlined_size(const Function& function, DenseMap<const Function*, uint64_t>& sizes) {
     if (const auto known = sizes.find(&function); known != sizes.end()) return known->second;
     uint64_t size = 0;
     for (const Instruction& instruction : instructions(function)) {
         const Function* callee = callee_of(instruction);
-        size += callee && callee->hasFnAttribute(Attribute::AlwaysInline) ? inlined_size(*callee, sizes) : 1;
+        size += callee && callee->hasFnAttribute(Attribute::AlwaysInline) ? inlined_size(*callee, sizes)
+                                                                          : !is_free(instruction);
     }
     return sizes[&function] = std::min(size, largest_kernel + 1);
 }
@@ -116,12 +123,14 @@ Vectorised refused(const char* reason) { return {.remarks = {format("runs on the
 }  // namespace
 
 Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
+    mark_matrix_products(module);
     if (!inline_calls(module, host)) return refused("it is too large");
     Function& kernel = *module.getFunction(ptx::kernel_symbol);
     turn_exits_into_returns(kernel);
     if (const char* obstacle = find_obstacle(kernel)) return refused(obstacle);
 
     Descriptor descriptor{.polls = insert_yields(module)};
+
     const Abilities abilities = abilities_of(host);
     const bool needs_warps = any_of(instructions(kernel), depends_on_warps);
     descriptor.lanes = needs_warps || abilities.mask_registers ? ptx::warp_size : 16;
