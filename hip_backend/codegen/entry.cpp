@@ -77,6 +77,16 @@ void make_entry(Job& job) {
     thread->eraseFromParent();
 }
 
+void lower_aborts(Job& job) {
+    for (CallInst* call : job.calls_of(ptx::Primitive::abort)) call->setCalledFunction(library_function(job, "abort"));
+    for (Instruction* end : job.find([](const Instruction& each) { return isa<UnreachableInst>(each); })) {
+        auto* call = dyn_cast_or_null<CallInst>(end->getPrevNode());
+        if (!call) continue;
+        call->removeFnAttr(Attribute::NoReturn);
+        return_at(*end);
+    }
+}
+
 void mark_functions(Job& job) {
     const unsigned* block = job.form.block;
     const unsigned threads = block[0] * block[1] * block[2];
@@ -85,6 +95,7 @@ void mark_functions(Job& job) {
         function.addFnAttr("target-cpu", job.target.processor);
         function.addFnAttr("uniform-work-group-size", "true");
         function.addFnAttr("warn-stack-size", "0");
+        if (job.flushes) function.addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
         function.addFnAttr("amdgpu-flat-work-group-size",
                            threads ? utostr(threads) + "," + utostr(threads) : "1," + utostr(job.facts.max_threads));
     }

@@ -3,6 +3,7 @@
 
 #include <llvm/IR/DebugInfo.h>
 
+#include "hip_backend/codegen/meetings.h"
 #include "hip_backend/codegen/scheduler.h"
 #include "hip_backend/processors.h"
 
@@ -35,10 +36,14 @@ void translate(Job& job) {
     job.module.addModuleFlag(Module::Error, "amdhsa_code_object_version", code_object_version);
     make_entry(job);
     link_libraries(job);
+    lower_aborts(job);
+    choose_flushing(job);
+    mark_functions(job);
     if (job.form.spills) spill_shared_memory(job);
     lower_named_barriers(job);
+    inline_meetings(job);
     guard_stack(job);
-    mark_functions(job);
+    index_local_arrays(job);
     schedule_lanes(job);
     lower_to_lockstep(job);
     drop_unused_library(job);
@@ -48,6 +53,31 @@ void translate(Job& job) {
     toolchain.optimise(job.module, "default<O3>");
     if (GlobalValue* other = job.module.getNamedValue(job.facts.name)) other->setName(job.facts.name + ".local");
     job.kernel->setName(job.facts.name);
+}
+
+/// LLVM 22's structuriser hoists a free instruction that feeds a phi out of its branch, and where three or more paths
+/// meet it then gives the phi wrong values (llvm-project pull request 183792). It leaves alone an instruction whose
+/// operand is in the same block, so each candidate gets such a copy.
+void pin_phi_inputs(Function& function) {
+    for (BasicBlock& block : function) {
+        for (PHINode& phi : block.phis()) {
+            for (BasicBlock* from : phi.blocks()) {
+                auto* value = dyn_cast<Instruction>(phi.getIncomingValueForBlock(from));
+                if (!value || value->getParent() != from || isa<PHINode>(value) || value->mayReadOrWriteMemory())
+                    continue;
+                const auto is_local = [&](const Value* operand) {
+                    return isa<Instruction>(operand) && cast<Instruction>(operand)->getParent() == from;
+                };
+                if (any_of(value->operand_values(), is_local)) continue;
+                phi.setIncomingValueForBlock(from, new FreezeInst(value, "", from->getTerminator()->getIterator()));
+            }
+        }
+    }
+}
+
+ptx::Toolchain::Emitted emit(const Job& job, ptx::Toolchain::Form form) {
+    constexpr ptx::Toolchain::LatePass repair{"Structurize control flow", pin_phi_inputs};
+    return job.target.toolchain.emit(job.module, form, &repair);
 }
 
 /// The vector registers that the object's kernel uses, from the MessagePack of its metadata.
@@ -79,9 +109,9 @@ backend::Code generate(const backend::CompileRequest& request, std::vector<ptx::
         if (request.output == backend::Output::llvm_ir) {
             code.bytes += ptx::ir_text(job.module);
         } else if (request.output == backend::Output::assembly) {
-            code.bytes += target.toolchain.emit(job.module, ptx::Toolchain::Form::assembly).bytes;
+            code.bytes += emit(job, ptx::Toolchain::Form::assembly).bytes;
         } else {
-            ptx::Toolchain::Emitted emitted = target.toolchain.emit(job.module);
+            ptx::Toolchain::Emitted emitted = emit(job, ptx::Toolchain::Form::object);
             compiled.registers = registers_of(emitted.bytes);
             compiled.local_bytes = emitted.frame_bytes;
             objects.push_back(std::move(emitted.bytes));

@@ -18,6 +18,8 @@ struct Target {
     bool always_schedule, device_atomics;
     ptx::Toolchain toolchain;
 
+    /// In the form that RDNA 3 and 4 have.
+    bool has_wmma() const { return generation == 11 || processor.starts_with("gfx120"); }
     unsigned wave_size() const { return generation == 9 ? 64 : 32; }
 };
 
@@ -28,6 +30,7 @@ struct Job {
     ptx::KernelFacts facts;
     llvm::Function* kernel = nullptr;  ///< from `make_entry` on
     uint32_t flags = 0;                ///< for CompiledKernel::target_flags
+    bool flushes = false;              ///< whether f32 arithmetic runs in the mode that flushes subnormal numbers
     std::vector<std::string> remarks;
 
     /// The instructions of the whole module that match.
@@ -54,6 +57,16 @@ void make_entry(Job& job);
 /// Gives each function the processor, the block's size and the floating-point mode.
 void mark_functions(Job& job);
 void guard_stack(Job& job);
+/// Also makes the paths that end in an abort look like returns, so that they stay where they are in the order of lanes.
+void lower_aborts(Job& job);
+
+// flushing.cpp
+
+void choose_flushing(Job& job);
+
+// local_arrays.cpp
+
+void index_local_arrays(Job& job);
 
 // queries.cpp
 

@@ -2,7 +2,7 @@
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Linker/Linker.h>
 
-#include "hip_backend/codegen/job.h"
+#include "hip_backend/codegen/meetings.h"
 #include "ptx/lower/lower.h"
 #include "support/error.h"
 
@@ -119,6 +119,12 @@ void lower_named_barriers(Job& job) {
 }
 
 void lower_to_lockstep(Job& job) {
+    for (Instruction* instruction : job.find(is_matrix_call)) {
+        auto* call = cast<CallInst>(instruction);
+        const StringRef operation = call->getCalledOperand()->getName().split('_').second;
+        Function* native = job.module.getFunction(("zluda_hip_" + operation).str());
+        if (native && job.target.has_wmma()) call->setCalledFunction(native);
+    }
     for (CallInst* call : job.calls_of(Primitive::shuffle)) {
         Value* distance = butterfly_distance(call->getArgOperand(2));
         if (distance) call->setArgOperand(2, distance);
@@ -126,7 +132,7 @@ void lower_to_lockstep(Job& job) {
     }
     for (const Primitive primitive :
          {Primitive::clock, Primitive::time, Primitive::barrier, Primitive::barrier_count, Primitive::warp_sync,
-          Primitive::ballot, Primitive::active_lanes, Primitive::yield, Primitive::abort}) {
+          Primitive::ballot, Primitive::active_lanes, Primitive::yield}) {
         for (CallInst* call : job.calls_of(primitive))
             redirect(job, *call, call->getCalledFunction()->getName().split('.').second);
     }

@@ -6,7 +6,10 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include "ptx/lower/lower.h"
 #include "ptx/passes/calls.h"
+#include "ptx/passes/cooperation.h"
+#include "ptx/passes/recursion.h"
 #include "ptx/passes/waits.h"
 
 namespace zluda::hip {
@@ -15,16 +18,27 @@ namespace {
 using namespace llvm;
 using ptx::Primitive;
 
-/// printf, malloc and their kin, which wait for nobody.
-bool is_library_routine(const Function& function) {
-    return function.getName().starts_with("zluda_") && function.hasFnAttribute(Attribute::NoInline);
+constexpr const char* tidy_pipeline =
+    "always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+/// For recursive functions that meet or wait, which must become part of the kernel.
+constexpr uint32_t explicit_stack_bytes = 8192;
+
+/// These stay calls until scheduling is over. A matrix product counts as one meeting, and a trap polls for nothing.
+bool is_opaque(const Function& function) {
+    const StringRef name = function.getName();
+    return name.starts_with("zluda_mma_") || name == "zluda_trap" || name == "zluda_stack_overflow";
+}
+
+void set_inlined(Function& function, bool inlined) {
+    function.removeFnAttr(inlined ? Attribute::NoInline : Attribute::AlwaysInline);
+    function.addFnAttr(inlined ? Attribute::AlwaysInline : Attribute::NoInline);
 }
 
 bool is_yield(const Instruction& instruction) { return ptx::primitive_of(&instruction) == Primitive::yield; }
 
 ptx::FunctionSet functions_with(const Job& job, function_ref<bool(const Instruction&)> matches) {
     return ptx::functions_reaching(job.module, [&](const Instruction& instruction) {
-        return matches(instruction) && !is_library_routine(*instruction.getFunction());
+        return matches(instruction) && !ptx::is_library_routine(*instruction.getFunction());
     });
 }
 
@@ -103,27 +117,32 @@ bool is_matrix_call(const Instruction& instruction) {
     return call && call->getCalledOperand()->getName().starts_with("zluda_mma_");
 }
 
+void set_opaque_inlined(Job& job, bool inlined) {
+    for (Function& function : job.module) {
+        if (is_opaque(function)) set_inlined(function, inlined);
+    }
+}
+
 void inline_meetings(Job& job) {
-    const auto set_inlined = [](Function& function, bool inlined) {
-        function.removeFnAttr(inlined ? Attribute::NoInline : Attribute::AlwaysInline);
-        function.addFnAttr(inlined ? Attribute::AlwaysInline : Attribute::NoInline);
-    };
-    for (Instruction* call : job.find(is_matrix_call)) set_inlined(*cast<CallInst>(call)->getCalledFunction(), false);
+    set_opaque_inlined(job, false);
     const auto meets = [](const Instruction& each) {
         return request_of(each) != Request::none || is_matrix_call(each);
     };
     const ptx::FunctionSet meeting = functions_with(job, meets), polling = functions_with(job, ptx::is_poll);
     const ptx::FunctionSet recursive = ptx::recursive_functions(job.module);
     for (Function& function : job.module) {
-        if (&function == job.kernel || !(meeting.contains(&function) || polling.contains(&function))) continue;
-        if (!recursive.contains(&function)) {
-            set_inlined(function, true);
-        } else if (meeting.contains(&function)) {
-            job.remarks.push_back(function.getName().str() + " is recursive, so its lanes meet only in lockstep");
-        }
+        const bool cooperates = meeting.contains(&function) || polling.contains(&function);
+        if (cooperates && &function != job.kernel && !recursive.contains(&function)) set_inlined(function, true);
     }
-    job.target.toolchain.optimise(
-        job.module, "always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)");
+    job.target.toolchain.optimise(job.module, tidy_pipeline);
+    if (!ptx::cooperates_recursively(job.module)) return;
+    ptx::gather_into_kernel(job.module, job.target.toolchain);
+    ptx::make_stack_explicit(job.module, explicit_stack_bytes);
+    ptx::link_device_library(job.module);
+    lower_aborts(job);
+    set_opaque_inlined(job, false);
+    job.facts.uses_messages = true;
+    job.target.toolchain.optimise(job.module, tidy_pipeline);
 }
 
 Instruction* place_on_edge(BasicBlock* from, BasicBlock* to) {

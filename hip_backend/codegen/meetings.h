@@ -14,8 +14,10 @@ bool takes_whole_warp(const llvm::Instruction& meeting);
 /// The library's tensor-core operations, which the whole warp reaches at one place. They stay calls until scheduling.
 bool is_matrix_call(const llvm::Instruction& instruction);
 
-/// Inlines what meets or polls into the kernel, but for recursive functions.
+/// Inlines what meets or polls into the kernel.
 void inline_meetings(Job& job);
+/// `inline_meetings` keeps some functions of the library as calls, until this lets them be inlined.
+void set_opaque_inlined(Job& job, bool inlined);
 
 /// Puts a yield on each way round a loop that waits for memory. Returns whether, in the kernel, a lane may wait
 /// for another of its wave.

@@ -134,6 +134,7 @@ void lower_queries(Job& job) {
     }
     const std::pair<const char*, unsigned> constants[] = {{"zluda.hip.wave_size", job.target.wave_size()},
                                                           {"zluda.hip.generation", job.target.generation},
+                                                          {"zluda.hip.flushes", job.flushes},
                                                           {"zluda.hip.has_messages", job.facts.uses_messages}};
     for (const auto& [name, value] : constants) {
         for (CallInst* call : job.calls_of(name)) replace(call, ConstantInt::get(call->getType(), value));

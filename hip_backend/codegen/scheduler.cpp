@@ -195,14 +195,10 @@ private:
 }  // namespace
 
 void schedule_lanes(Job& job) {
-    inline_meetings(job);
     const bool waits = insert_yields(job), crosses = meets_across_branches(job);
-    const std::vector<Instruction*> matrix_calls = job.find(is_matrix_call);
+    set_opaque_inlined(job, true);
     const bool schedules = waits || crosses || job.target.always_schedule;
-    for (Instruction* call : matrix_calls) {
-        Function* callee = cast<CallInst>(call)->getCalledFunction();
-        callee->removeFnAttr(Attribute::NoInline);
-        callee->addFnAttr(Attribute::AlwaysInline);
+    for (Instruction* call : job.find(is_matrix_call)) {
         IRBuilder<> builder(call);
         if (schedules && call->getFunction() == job.kernel)
             call_primitive(builder, ptx::Primitive::warp_sync, {builder.getInt32(~0U)});

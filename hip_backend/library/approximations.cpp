@@ -11,7 +11,7 @@ float logarithm(float x) asm("llvm.log2.f32");
 namespace {
 
 HELPER float scaled(float x, s32 exponent) { return __builtin_amdgcn_ldexpf(x, exponent); }
-HELPER bool is_tiny(float x) { return x < 0x1p-126F; }
+HELPER bool is_tiny(float x) { return !hip::flushes() && x < 0x1p-126F; }
 
 }  // namespace
 

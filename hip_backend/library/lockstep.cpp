@@ -59,7 +59,8 @@ u32 zluda_hip_barrier_count(u32 /*number*/, u32 /*threads*/, u32 truth) {
 }
 
 /// `s_trap` would end the whole process, so a fault ends just its wave, and the waves that wait end themselves.
-[[noreturn]] void zluda_hip_abort() { __builtin_amdgcn_endpgm(); }
+/// The compiler must think that this returns, or it would move it behind the loop in which other lanes wait.
+void zluda_hip_abort() { asm volatile("s_endpgm" ::: "memory"); }
 
 void zluda_hip_yield() {
     __builtin_amdgcn_s_sleep(1);

@@ -18,6 +18,7 @@ using ptx::whole_warp;
 // Constants, by the time that code is generated.
 u32 wave_size() asm("zluda.hip.wave_size");
 u32 generation() asm("zluda.hip.generation");  ///< 9 for gfx942, 11 for gfx1100
+u32 flushes() asm("zluda.hip.flushes");        ///< whether every f32 instruction has .ftz
 u32 has_messages() asm("zluda.hip.has_messages");
 
 /// The lanes that are running and for which it holds.

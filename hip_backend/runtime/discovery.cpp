@@ -101,7 +101,10 @@ backend::Discovery discover(const Options& options) {
             return absent("HIP does not load: " + trouble,
                           "repair ROCm's installation, or put the libraries that it needs on LD_LIBRARY_PATH");
         if (open_any({5, 4}, trouble)) return absent("the installed ROCm is older than version 6", install_remedy);
-        return absent("ROCm is not installed (no libamdhip64.so.7 or .so.6)", install_remedy);
+        const std::string folder = library_folders().front();
+        return absent(
+            format("ROCm is not installed (no libamdhip64.so.7 or .so.6{}{})", folder.empty() ? "" : " in ", folder),
+            install_remedy);
     }
     try {
         static const Api api(*library);

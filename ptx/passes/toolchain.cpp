@@ -6,6 +6,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
@@ -40,6 +41,30 @@ struct Diagnostics final : llvm::DiagnosticHandler {
             frame_bytes += frame->getStackSize();
         }
         return true;
+    }
+};
+
+struct FunctionStep final : llvm::FunctionPass {
+    static inline char id = 0;
+    void (*step)(llvm::Function&);
+
+    explicit FunctionStep(void (*run)(llvm::Function&)) : FunctionPass(id), step(run) {}
+    void getAnalysisUsage(llvm::AnalysisUsage& usage) const override { usage.setPreservesCFG(); }
+    bool runOnFunction(llvm::Function& function) override {
+        step(function);
+        return true;
+    }
+};
+
+struct CodeGeneratorPasses final : llvm::legacy::PassManager {
+    const Toolchain::LatePass* waiting;
+
+    explicit CodeGeneratorPasses(const Toolchain::LatePass* late) : waiting(late) {}
+    void add(llvm::Pass* pass) override {
+        if (waiting && std::string_view(pass->getPassName()) == waiting->before) {
+            PassManager::add(new FunctionStep(std::exchange(waiting, nullptr)->run));
+        }
+        PassManager::add(pass);
     }
 };
 
@@ -86,18 +111,19 @@ void Toolchain::optimise(llvm::Module& module, std::string_view pipeline) const 
     passes.run(module, modules);
 }
 
-Toolchain::Emitted Toolchain::emit(llvm::Module& module, Form form) const {
+Toolchain::Emitted Toolchain::emit(llvm::Module& module, Form form, const LatePass* late) const {
     auto handler = std::make_unique<Diagnostics>();
     const Diagnostics& diagnostics = *handler;
     module.getContext().setDiagnosticHandler(std::move(handler));
 
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
-    llvm::legacy::PassManager passes;
+    CodeGeneratorPasses passes(late);
     const auto type = form == Form::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
     if (machine_->addPassesToEmitFile(passes, stream, nullptr, type)) {
         fail(Status::not_supported, "LLVM cannot write that kind of file for this target");
     }
+    if (passes.waiting) fail(Status::internal, "LLVM has no pass named '{}'", late->before);
     passes.run(module);
     if (!diagnostics.errors.empty()) fail(Status::compiler_failed, "{}", diagnostics.errors);
     return {std::string(bytes), diagnostics.frame_bytes};

@@ -8,6 +8,7 @@
 #include <vector>
 
 namespace llvm {
+class Function;
 class Module;
 class TargetMachine;
 }  // namespace llvm
@@ -31,8 +32,13 @@ public:
         std::string bytes;
         uint64_t frame_bytes = 0;  ///< the sum over the functions that have the attribute "warn-stack-size"="0"
     };
+    /// Runs inside the code generator, just before its pass with the name `before`. It must keep the control flow.
+    struct LatePass {
+        std::string_view before;
+        void (*run)(llvm::Function& function);
+    };
     /// Consumes the module's contents. Throws Status::compiler_failed with the back end's complaint.
-    Emitted emit(llvm::Module& module, Form form = Form::object) const;
+    Emitted emit(llvm::Module& module, Form form = Form::object, const LatePass* late = nullptr) const;
 
 private:
     std::unique_ptr<llvm::TargetMachine> machine_;

@@ -35,6 +35,12 @@ constexpr u64 private_array(u64 a, u64 b) {
     return table[a % 80] + table[b % 80];
 }
 
+constexpr u64 small_array(u64 a, u64 b) {
+    u32 table[24] = {};
+    for (u32 i = 0; i < 3; ++i) table[(a >> i) % 24] = static_cast<u32>(b >> i);
+    return table[a % 24] + table[b % 24];
+}
+
 // X(name, the result for the words a and b)
 #define REFERENCE_FUNCTIONS(X)                                                                    \
     X(add_and_multiply, a* b + (a - b))                                                           \
@@ -56,6 +62,7 @@ constexpr u64 private_array(u64 a, u64 b) {
     X(halves, bits(_Float16(f16(a) * f16(b))) + 3 * bits(_Float16(f32(a))))                       \
     X(divergent_loop, collatz(u32(a) % 1000 + u32(b) % 2))                                        \
     X(scratch, private_array(a, b))                                                               \
+    X(indexed_registers, small_array(a, b))                                                       \
     X(recursion, tree(a % 7, &b))
 
 #define X(name, result) \

@@ -14,3 +14,14 @@ set_target_properties(zluda-conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${Z
 
 zluda_test(NAME conformance-ptxas LABEL conformance
     ENVIRONMENT "ZLUDA_CONFORMANCE_PTXAS=${PTXAS}" COMMAND zluda-conformance "[ptxas]")
+
+function(conformance_test name device selection)
+    zluda_test(NAME conformance-${name} LABEL conformance ENVIRONMENT ${ARGN}
+        COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" ${device} $<TARGET_FILE:zluda-conformance> "${selection}")
+endfunction()
+conformance_test(cpu-scalar cpu "~[.]" ZLUDA_CPU_PATH=scalar)
+conformance_test(gfx1100 gfx1100 "~[.]")
+conformance_test(gfx942 gfx942 "~[.]")
+conformance_test(gfx1030 gfx1030 "[quick]")
+conformance_test(gfx1201 gfx1201 "[quick]")
+conformance_test(gfx1100-scheduled gfx1100 "[museum],[barriers],[votes]" ZLUDA_HIP_LANES=scheduled ZLUDA_HIP_ATOMICS=device)

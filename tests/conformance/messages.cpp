@@ -84,6 +84,10 @@ std::vector<Case> message_cases() {
              return check_fault(module, "failed_assertion", "CUDA_ERROR_ASSERT",
                                 "block: [0,0,0], thread: [37,0,0] Assertion `id() != 37` failed.");
          }},
+        {"trap while others wait", tags, ptx,
+         [](const Module& module) {
+             return check_fault(module, "trapped_while_others_wait", "CUDA_ERROR_LAUNCH_FAILED", "");
+         }},
         {"trap", tags, ptx,
          [](const Module& module) { return check_fault(module, "trapped", "CUDA_ERROR_LAUNCH_FAILED", ""); }},
     };

@@ -105,7 +105,12 @@ std::vector<Exhibit> barrier_exhibits() {
          }},
         {"barrier_in_recursion", uneven, [](At at) { return descend(at.thread(), at.threads(), 2 + at.in[0] % 2); }},
         {"large_shared",
-         {{{2}, {256}, 4096}, {{2}, {256}, 65536 - 256}, {{5}, {256}, 98304}, {{2}, {1024}, 162 * 1024}},
+         {{{2}, {256}, 4096},
+          {{2}, {256}, 65536 - 256},
+          {{5}, {256}, 98304},
+          {{30}, {32}, 66000},
+          {{3, 2, 5}, {32}, 66000},
+          {{2}, {1024}, 162 * 1024}},
          [](At at) {
              const uint32_t first = at.shape.shared_bytes / 4 - at.threads();
              return (first + at.thread() + at.mine() % first) * 7 + 2 * at.block() + 2 + at.thread() % 64;
@@ -136,6 +141,17 @@ std::vector<Exhibit> warp_exhibits() {
              while (value % 7 != 0) value = value / 2 + at.in[value % 64] % 2 * (value > 9);
              return value;
          }},
+        {"loops_with_one_header", even,
+         [](At at) {
+             // Three exchanges leave each lane with its neighbour's value.
+             uint32_t value = at.of_lane(at.lane() ^ 1);
+             for (int round = 0; round < 3; ++round) {
+                 do value = value * 5 + 1;
+                 while (value % 4);
+                 value /= 4;
+             }
+             return value;
+         }},
         {"ballot_after_exit", even,
          [](At at) {
              uint32_t lanes = 0;
@@ -154,6 +170,14 @@ std::vector<Exhibit> waiting_exhibits() {
     const std::vector<Shape> shapes = {{{3}, {70}}};
     return {
         {"spin_lock", shapes, [](At at) { return at.id == 1 ? at.sum(0, at.all_threads()) : 0; }},
+        {"lock_in_recursion", shapes,
+         [](At at) {
+             return at.id == 1 ? at.sum(0, at.all_threads(),
+                                        [](uint32_t word) { return word % 3 == 0   ? 1U
+                                                                   : word % 3 == 1 ? 4U
+                                                                                   : 13U; })
+                               : 0;
+         }},
         {"shared_ticket_lock", shapes, [](At at) { return at.sum(at.id - at.thread(), at.threads()); }},
         {"relay_against_lane_order", shapes,
          [](At at) {
@@ -213,6 +237,12 @@ std::vector<Exhibit> thread_exhibits() {
              return value;
          }},
         {"nested_breaks", shapes, nested_breaks},
+        {"free_values_at_a_join", shapes,
+         [](At at) {
+             const uint32_t* pairs = &at.in[2 * at.id];
+             const uint32_t values[] = {0, pairs[0], pairs[2], pairs[4], 7};
+             return values[at.mine() % 5] + (pairs[1] ^ pairs[3] ^ pairs[5]);
+         }},
         {"recursion", shapes,
          [](At at) {
              uint32_t root = at.thread();

@@ -283,6 +283,25 @@ done:
     out[id()] = value;
 }
 
+// Several paths meet, and some bring a value that costs no instruction.
+KERNEL(free_values_at_a_join) {
+    const auto* pairs = reinterpret_cast<const unsigned long long*>(in);
+    unsigned value;
+    asm volatile(
+        "{ .reg .pred p; .reg .u32 unused;\n"
+        "setp.lt.u32 p, %3, 2; @p bra low; setp.eq.u32 p, %3, 2; @p bra two; setp.eq.u32 p, %3, 3; @p bra three;\n"
+        "st.volatile.u32 [%4], 4; mov.u32 %0, 7; bra done;\n"
+        "low: setp.eq.u32 p, %3, 0; @p bra zero; st.volatile.u32 [%4], 1; mov.b64 {%0, unused}, %1; bra done;\n"
+        "zero: ld.volatile.u32 %0, [%4]; bra done;\n"
+        "two: red.add.u32 [%4], 2; mov.b64 {%0, unused}, %2; bra done;\n"
+        "three: red.or.b32 [%4], 3; cvt.u32.u64 %0, %5;\n"
+        "done: }"
+        : "=&r"(value)
+        : "l"(pairs[id()]), "l"(pairs[id() + 1]), "r"(in[id()] % 5), "l"(out + id()), "l"(pairs[id() + 2])
+        : "memory");
+    out[id()] = value + ((pairs[id()] ^ pairs[id() + 1] ^ pairs[id() + 2]) >> 32);
+}
+
 static __device__ __noinline__ unsigned tree(unsigned depth, unsigned* parent) {
     if (depth < 2) return ++*parent;
     unsigned mine = depth;
@@ -307,6 +326,30 @@ static __device__ __noinline__ unsigned descend(unsigned* words, unsigned depth)
 KERNEL(barrier_in_recursion) {
     __shared__ unsigned words[256];
     out[id()] = descend(words, 2 + in[0] % 2);
+}
+
+static __device__ __noinline__ void add_when_locked(unsigned* lock, unsigned value, unsigned depth) {
+    if (depth > 0) add_when_locked(lock, value * 3, depth - 1);
+    while (atomicCAS(lock, 0, 1) != 0) {
+    }
+    __threadfence();
+    volatile unsigned* total = lock + 1;
+    *total = *total + value;
+    __threadfence();
+    atomicExch(lock, 0);
+}
+
+KERNEL(lock_in_recursion) { add_when_locked(out, 1, in[id()] % 3); }
+
+// The inner loop goes back to the start of the outer one, so only the shuffle says where the lanes must join.
+KERNEL(loops_with_one_header) {
+    unsigned value = in[id()];
+    asm volatile(
+        "{ .reg .pred p; .reg .u32 n, low; mov.u32 n, 3;\n"
+        "again: mad.lo.u32 %0, %0, 5, 1; and.b32 low, %0, 3; setp.ne.u32 p, low, 0; @p bra again;\n"
+        "shfl.sync.bfly.b32 %0, %0, 1, 31, -1; shr.u32 %0, %0, 2; sub.u32 n, n, 1; setp.ne.u32 p, n, 0; @p bra again; }"
+        : "+r"(value));
+    out[id()] = value;
 }
 
 struct Step {
@@ -370,6 +413,15 @@ KERNEL(print_divergent) {
 KERNEL(failed_assertion) {
     assert(id() != 37);
     __syncthreads();
+}
+
+KERNEL(trapped_while_others_wait) {
+    __shared__ volatile unsigned is_set;
+    is_set = 0;
+    __syncthreads();
+    if (id() == 37) __trap();
+    while (!is_set) {
+    }
 }
 
 KERNEL(trapped) {

@@ -40,3 +40,9 @@ foreach(runtime cudart-11/lib/libcudart.so.11.0 cudart-12/lib/libcudart.so.12)
     zluda_test(NAME program-${name} LABEL programs
         COMMAND zluda run -- $<TARGET_FILE:old_runtime> "${ZLUDA_TOOLS}/${runtime}" "${programs}/old_runtime.fatbin")
 endforeach()
+foreach(device gfx1100 gfx942)
+    foreach(name features algorithms linked)
+        zluda_test(NAME program-${name}-${device} LABEL programs
+            COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" ${device} "${programs}/${name}")
+    endforeach()
+endforeach()

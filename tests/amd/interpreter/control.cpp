@@ -109,6 +109,16 @@ Action bind_control(Instruction& instruction, const Processor& processor) {
         instruction.modifiers.clear();
         return [](Wave&) {};
     }
+    if (name == "s_set_gpr_idx_off") return [](Wave& wave) { wave.indexed = 0; };
+    if (name == "s_set_gpr_idx_on") {
+        unsigned indexed = 0;
+        for (const char* role : {"DST", "SRC2", "SRC1", "SRC0"})
+            indexed = 2 * indexed + (last.find(role) != std::string::npos);
+        return [=](Wave& wave) {
+            wave.scalars[sgpr::m0] = wave.scalar(operands[0]) & 255;
+            wave.indexed = indexed;
+        };
+    }
     if (name == "s_endpgm") return [](Wave& wave) { wave.state = Wave::State::ended; };
     if (name == "s_sleep") return [](Wave& wave) { wave.state = Wave::State::sleeping; };
     if (name == "s_trap") return [](Wave&) { throw Fault(true, "trap"); };

@@ -183,6 +183,7 @@ Action bind_any(std::span<Instruction> parts, const Processor& processor) {
         if (Action action = bind_control(parts[0], processor)) return action;
         if (Action action = bind_scalar(parts[0])) return action;
         if (Action action = bind_cross_lane(parts[0])) return action;
+        if (Action action = bind_matrix(parts[0], processor)) return action;
         if (Action action = bind_memory(parts[0], processor)) return action;
     }
     return bind_vector(parts, processor);

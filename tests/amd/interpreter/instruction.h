@@ -77,6 +77,7 @@ Action bind_control(Instruction& instruction, const Processor& processor);
 Action bind_scalar(Instruction& instruction);
 Action bind_memory(Instruction& instruction, const Processor& processor);
 Action bind_cross_lane(Instruction& instruction);
+Action bind_matrix(Instruction& instruction, const Processor& processor);
 /// Takes one instruction, or the two halves of a dual one.
 Action bind_vector(std::span<Instruction> instructions, const Processor& processor);
 

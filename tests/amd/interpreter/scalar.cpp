@@ -124,6 +124,13 @@ Table make_table() {
 Action bind_scalar(Instruction& instruction) {
     static const Table table = make_table();
     std::string name = instruction.name;
+    if (name.starts_with("s_movrel")) {
+        return [operands = instruction.operands, moved = name.starts_with("s_movrels")](Wave& wave) {
+            std::vector<Operand> places = operands;
+            places[moved].index += wave.scalars[sgpr::m0];
+            wave.set_scalar(places[0], wave.scalar(places[1], {'U'}));
+        };
+    }
     const size_t suffix = name.find("_saveexec");
     if (suffix != std::string::npos) name.erase(suffix, 9);
     const auto found = table.find(name);

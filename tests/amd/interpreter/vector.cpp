@@ -33,6 +33,7 @@ struct Step {
     Rest rest = Rest::preserved;  ///< the destination's bits outside `field`
     std::optional<LanePattern> pattern;
     double scale = 1;
+    unsigned indexed = 0;  ///< as in Wave
     bool clamps = false, writes_exec = false, is_scalar = false, quiets_nans = true;
 };
 
@@ -154,6 +155,12 @@ void commit(Wave& wave, const Step& step, const Outcome& outcome) {
     });
 }
 
+void execute(Wave& wave, const std::vector<Step>& steps) {
+    std::array<Outcome, 2> outcomes;
+    for (size_t i = 0; i < steps.size(); ++i) evaluate(wave, steps[i], outcomes[i]);
+    for (size_t i = 0; i < steps.size(); ++i) commit(wave, steps[i], outcomes[i]);
+}
+
 /// "DWORD", "WORD_n" or "BYTE_n".
 Field sdwa_field(const std::string& name) {
     if (name == "DWORD") return {0, 32};
@@ -263,7 +270,8 @@ bool add_steps(std::vector<Step>& steps, Instruction& instruction, const Process
     const bool is_packed = name.starts_with("v_pk_");
     std::string stem = name.substr(is_packed ? 5 : name.starts_with("v_s_") ? 4 : 2);
     if (stem.starts_with("cmpx")) stem.erase(3, 1);
-    const Operation* operation = find_operation(stem);
+    const unsigned indexed = stem == "movrels_b32" ? 1 : stem == "movreld_b32" ? 8 : 0;
+    const Operation* operation = find_operation(indexed && name[0] == 'v' ? "mov_b32" : stem);
     if (!operation) return false;
     Step step = plain_step(instruction, *operation, processor);
     if (is_packed) {
@@ -274,6 +282,7 @@ bool add_steps(std::vector<Step>& steps, Instruction& instruction, const Process
         const std::vector<unsigned> is_signed = instruction.take_list("neg_lo");
         step.parameter = element(is_signed, 0) | element(is_signed, 1) << 1;
     }
+    step.indexed = indexed;
     select_fields(step, instruction, processor);
     steps.push_back(std::move(step));
     return true;
@@ -287,9 +296,16 @@ Action bind_vector(std::span<Instruction> instructions, const Processor& process
         if (!add_steps(steps, instruction, processor)) return nullptr;
     }
     return [steps = std::move(steps)](Wave& wave) {
-        std::array<Outcome, 2> outcomes;
-        for (size_t i = 0; i < steps.size(); ++i) evaluate(wave, steps[i], outcomes[i]);
-        for (size_t i = 0; i < steps.size(); ++i) commit(wave, steps[i], outcomes[i]);
+        if (!(wave.indexed | steps[0].indexed)) return execute(wave, steps);
+        std::vector<Step> moved = steps;
+        for (Step& step : moved) {
+            const unsigned indexed = wave.indexed | step.indexed;
+            for (size_t i = 0; i < step.sources.size(); ++i) {
+                if (indexed >> i & 1) step.sources[i].operand.index += wave.scalars[sgpr::m0];
+            }
+            if (indexed & 8) step.destination.index += wave.scalars[sgpr::m0];
+        }
+        execute(wave, moved);
     };
 }
 

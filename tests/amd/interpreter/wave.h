@@ -53,6 +53,7 @@ struct Wave {
     State state = State::running;
     bool scc = false;
     bool has_signalled = false;  ///< where a barrier is a signal and a wait
+    unsigned indexed = 0;        ///< on GFX9, a bit for each source, and then the destination, that M0 is added to
     uint64_t clock = 0;
     std::array<uint32_t, sgpr::count> scalars{};
     std::vector<uint32_t> vectors;  ///< register by register

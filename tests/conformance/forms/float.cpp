@@ -151,5 +151,21 @@ FORM_FAMILY(approximations) {
     });
 }
 
+/// A device may compile a kernel differently when all of it flushes.
+FORM_FAMILY(only_flushing) {
+    describe_float_arithmetic(family);
+    describe_approximations(family);
+    std::erase_if(family.forms, [](const Form& form) {
+        const auto has = [&](const char* part) { return form.ptx.find(part) != std::string::npos; };
+        const bool is_directed = has(".rz") || has(".rm") || has(".rp");
+        return !has(".ftz") || !has(".f32") || (is_directed && !has("fma") && !has("add"));
+    });
+    const Type t = type_named("f32");
+    family.add("setp.gt.ftz.f32", "pred f32 f32", [=](In in) { return t.real(t.flush(in.a)) > t.real(t.flush(in.b)); });
+    family.add("cvt.ftz.f64.f32", "f64 f32", [=](In in) { return type_named("f64").encode(t.real(t.flush(in.a))); });
+    family.add("selp.f32", "f32 f32 f32 pred", [](In in) { return in.c ? in.a : in.b; });
+    family.add("mul.ftz.f32 d, a, 0f3F800000;", "f32 f32", [=](In in) { return t.flush(in.a); });
+}
+
 }  // namespace
 }  // namespace conformance
