@@ -81,6 +81,7 @@ public:
             ptx::link_device_library(module);
             ptx::gather_into_kernel(module, toolchain_);
         }
+        ptx::nest_loops_around_meetings(*module.getFunction(ptx::kernel_symbol));
         schedule_threads(*module.getFunction(ptx::kernel_symbol), kernel.facts.name);
 
         move_to_storage_classes(module, form_.spills);

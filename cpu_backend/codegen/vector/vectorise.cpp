@@ -138,6 +138,7 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
                             layout.row ? std::min<unsigned>(layout.row, descriptor.lanes) : descriptor.lanes};
 
     ptx::make_reducible(module, host.toolchain());
+    ptx::nest_loops_around_meetings(kernel);
     host.toolchain().optimise(module, "function(unreachableblockelim,loop-simplify,lcssa)");
     const GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
     const DominatorTree dominators(kernel);
