@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <memory>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -63,7 +62,7 @@ struct ElfSection {
 /// Memory whose end is known, or is known only to the headers inside it.
 class Bytes {
 public:
-    explicit Bytes(std::string_view file) : data_(std::to_address(file.begin())), size_(file.size()) {}
+    explicit Bytes(std::string_view file) : data_(file.data()), size_(file.size()) {}
     explicit Bytes(const void* image) : data_(static_cast<const char*>(image)), size_(unbounded) {}
 
     std::string_view slice(uint64_t offset, uint64_t bytes) const {
@@ -73,7 +72,7 @@ public:
     template <typename T>
     T read(uint64_t offset) const {
         T value;
-        std::memcpy(&value, slice(offset, sizeof value).data(), sizeof value);
+        slice(offset, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
         return value;
     }
 

@@ -108,7 +108,7 @@ Token Lexer::expect(Token::Kind kind, std::string_view what) {
 Token Lexer::take_with_modifiers() {
     Token word = take();
     while (at(Token::Kind::directive)) advance();
-    word.text = {word.text.data(), static_cast<size_t>(taken_end_ - word.text.data())};
+    word.text = source_.text.substr(word.text.data() - source_.text.data(), taken_end_ - word.text.data());
     return word;
 }
 

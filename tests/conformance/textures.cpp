@@ -277,7 +277,11 @@ std::vector<Setup> all_setups() {
             {.shape = {"2d", "f16", 4, 3}, .instruction = instruction, .is_normalized = true, .halves = "f16x2"});
     }
     for (const char* halves : {"f16", "f16x2"}) all.push_back({.shape = {"2d", "f16"}, .halves = halves});
+    for (const char* geometry : {"1d", "3d", "a2d", "cube"}) {
+        all.push_back({.shape = {geometry, "u32", 1, 3}, .instruction = "tex.level", .is_normalized = true});
+    }
     all.push_back({.shape = {"2d"}, .instruction = "tld4.g"});
+    all.push_back({.shape = {"2d", "s32"}, .instruction = "tld4.r"});
     all.push_back({.shape = {"2d", "u8"}, .instruction = "tld4.a", .reads_integers = true, .has_offsets = true});
     return all;
 }

@@ -73,7 +73,7 @@ void print_page() {
 }
 
 int list_unused_forms(std::span<char*> paths) {
-    std::set<size_t> used;
+    std::set<std::pair<size_t, std::string_view>> used;
     Parser parser;
     for (const char* path : paths) {
         const auto load = [path] { return (std::ostringstream() << std::ifstream(path).rdbuf()).str(); };
@@ -85,14 +85,20 @@ int list_unused_forms(std::span<char*> paths) {
                 return found ? &units.items()[*found].symbol : nullptr;
             };
             const Function function = parser.parse(units.source_of(item), lookup);
-            for (const Instruction& instruction : function.instructions) used.insert(instruction.form);
+            for (const Instruction& instruction : function.instructions) {
+                used.emplace(instruction.form, instruction.spelling->opcode);
+                for (const std::string_view modifier : instruction.spelling->modifiers)
+                    used.emplace(instruction.form, modifier);
+            }
         }
     }
     int status = 0;
     for (size_t row = 0; row < instruction_table().size(); ++row) {
         const Form& form = instruction_table()[row];
-        if (form.family == Family::refused || used.contains(row)) continue;
-        std::cout << format("no case for: {} {}, with operands {}\n", form.opcodes, form.modifiers, form.operands);
+        std::vector<std::string_view> missing = rules_of(row).opcodes;
+        std::erase_if(missing, [&](std::string_view word) { return used.contains({row, word}); });
+        if (form.family == Family::refused || missing.empty()) continue;
+        std::cout << format("no case for {} in: {} {}\n", joined(missing, " "), form.opcodes, form.modifiers);
         status = 1;
     }
     return status;

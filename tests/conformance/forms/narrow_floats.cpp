@@ -237,6 +237,10 @@ FORM_FAMILY(newest_floats) {
             }
             return bits;
         };
+        family.add(format("add{}.f32x2", m.text()), repeated("b64", 3),
+                   [=](In in) { return of_halves(in, [](Real a, Real b, Real) { return a + b; }); });
+        family.add(format("mul{}.f32x2", m.text()), repeated("b64", 3),
+                   [=](In in) { return of_halves(in, [](Real a, Real b, Real) { return a * b; }); });
         family.add(format("sub{}.f32x2", m.text()), repeated("b64", 3),
                    [=](In in) { return of_halves(in, [](Real a, Real b, Real) { return a - b; }); });
         family.add(format("fma{}.f32x2", m.text()), repeated("b64", 4),
@@ -245,11 +249,18 @@ FORM_FAMILY(newest_floats) {
             const Type narrow = type_named(name);
             family.add(format("add{}.f32.{}", m.text(), name), format("f32 {} f32", name),
                        [=](In in) { return m.result(t, [&] { return narrow.real(in.a) + t.real(in.b); }); });
+            family.add(format("sub{}.sat.f32.{}", m.text(), name), format("f32 {} f32", name), [=](In in) {
+                return Modifiers{m.rounding, false, true}.result(t, [&] { return narrow.real(in.a) - t.real(in.b); });
+            });
             family.add(format("fma{}.f32.{}", m.text(), name), format("f32 {0} {0} f32", name), [=](In in) {
                 return m.result(t, [&] { return std::fma(narrow.real(in.a), narrow.real(in.b), t.real(in.c)); });
             });
         }
     }
+    family.add("min.NaN.abs.f32", repeated("f32", 4), [=](In in) {
+        const auto [least, most] = std::minmax({in.a & ~t.sign_bit(), in.b & ~t.sign_bit(), in.c & ~t.sign_bit()});
+        return t.is_nan(most) ? most : least;
+    });
     family.add("max.abs.f32", repeated("f32", 4), [=](In in) {
         return t.encode(
             std::fmax(std::fmax(std::fabs(t.real(in.a)), std::fabs(t.real(in.b))), std::fabs(t.real(in.c))));
