@@ -16,3 +16,4 @@ zluda_test(NAME api LABEL api
     COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" cpu $<TARGET_FILE:zluda-api-tests>)
 zluda_test(NAME api-coverage-page LABEL api
     COMMAND diff -u "${PROJECT_SOURCE_DIR}/docs/api-coverage.md" "${PROJECT_BINARY_DIR}/generated/api-coverage.md")
+zluda_test(NAME api-gfx1100 LABEL api COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" gfx1100 $<TARGET_FILE:zluda-api-tests>)
