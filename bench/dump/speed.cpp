@@ -60,6 +60,8 @@ int main() {
         logged = std::min(logged, microseconds_per_launch(dumper, function));
         if (round == 0) first_peak = peak_kilobytes();
     }
-    std::printf("A launch takes %.2f us, and %.2f us logged: %.1f times as long (best of %d rounds)\n", plain, logged, logged / plain, rounds);
-    std::printf("Peak memory: %ld KiB after %d logged launches, %ld KiB after %d\n", first_peak, launches, peak_kilobytes(), rounds * launches);
+    std::printf("A launch takes %.2f us, and %.2f us logged: %.1f times as long (best of %d rounds)\n", plain, logged,
+                logged / plain, rounds);
+    std::printf("Peak memory: %ld KiB after %d logged launches, %ld KiB after %d\n", first_peak, launches,
+                peak_kilobytes(), rounds * launches);
 }

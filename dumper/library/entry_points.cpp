@@ -4,7 +4,6 @@
 
 #include "dumper/library/call.h"
 #include "dumper/library/modules.h"
-#include "zluda/common/settings.h"
 #include "zluda/common/startup_check.h"
 
 namespace zluda::dumper {
@@ -108,7 +107,7 @@ void observe::cuGetExportTable(const void** result, const CUuuid* id) {
 
 void observe::cuGetProcAddress(const char* symbol, void** function, int version, cuuint64_t flags) {
     // A later release may have given the function another signature, so there the program gets the driver's own.
-    if (!function || !*function || version / 1000 > driver_version / 1000) return;
+    if (!function || !*function || version / 1000 > CUDA_VERSION / 1000) return;
     const bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     if (void* own = find_export(own_exports(), symbol, version, per_thread).function) *function = own;
 }

@@ -218,7 +218,7 @@ void Summary::save_failed_kernels() const {
 std::string Summary::kernel_table(size_t max_rows) const {
     std::vector<std::pair<std::string, KernelUse>> rows(kernels_.begin(), kernels_.end());
     std::ranges::sort(rows, std::greater(),
-                             [](const auto& row) { return std::pair(row.second.milliseconds, row.second.launches); });
+                      [](const auto& row) { return std::pair(row.second.milliseconds, row.second.launches); });
     std::string table = rows.empty() ? "" : format("{:>10} {:>12}  kernel\n", "launches", is_timed_ ? "ms" : "");
     for (const auto& [name, use] : std::span(rows).first(std::min(rows.size(), max_rows))) {
         table += format("{:>10} {:>12}  {}\n", use.launches, is_timed_ ? format("{:.3f}", use.milliseconds) : "",

@@ -131,7 +131,7 @@ TEST_CASE("a device describes itself") {
     int version = 0, major = 0, minor = 0, value = 1;
     OK(cuDriverGetVersion(&version));
     OK(cuDeviceComputeCapability(&major, &minor, 0));
-    CHECK((version == 13000 && major == 8 && minor == 0));
+    CHECK((version == 13050 && major == 8 && minor == 0));
     for (int i = 1; i < CU_DEVICE_ATTRIBUTE_MAX; ++i) attribute(static_cast<CUdevice_attribute>(i));
     INVALID(cuDeviceGetAttribute(&value, CU_DEVICE_ATTRIBUTE_MAX, 0));
     CHECK(attribute(CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) == 0);

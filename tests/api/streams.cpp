@@ -92,6 +92,23 @@ TEST_CASE("a wait is for the record that came before it") {
     OK(cuEventDestroy_v2(end));
 }
 
+TEST_CASE("the time of a first launch leaves out its compilation") {
+    Session session(Session::Forms::legacy);
+    CUevent before = new_event(), start = new_event(), end = new_event();
+    OK(cuEventRecord(before, session.stream));
+    OK(cuEventRecord(start, session.stream));
+    OK(cuEventSynchronize(start));
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    OK(session.add_to_cells(1, session.stream));
+    OK(cuEventRecord(end, session.stream));
+    OK(cuEventSynchronize(end));
+    // The pause stands in for a slow compilation. However slow the machine is, it is in one interval and not the other.
+    float whole = 0, launch_only = 0;
+    OK(cuEventElapsedTime_v2(&whole, before, end));
+    OK(cuEventElapsedTime_v2(&launch_only, start, end));
+    CHECK((launch_only >= 0 && whole - launch_only > 40));
+}
+
 TEST_CASE("a destroyed stream finishes its work") {
     Session session;
     Gate gate(session.stream);

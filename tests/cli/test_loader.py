@@ -14,9 +14,9 @@ class Loader(Case):
     def test_our_driver_wins_over_a_path_and_over_rpath(self):
         for library, function in (("libcuda.so.1", "cuDriverGetVersion"), ("libasking.so", "ask_version")):
             code = f"v = c_int(); CDLL('{STAND_INS / library}').{function}(byref(v)); print(v.value)"
-            self.assertEqual((self.python(code, launcher=False), self.python(code)), ("1\n", "13000\n"))
+            self.assertEqual((self.python(code, launcher=False), self.python(code)), ("1\n", "13050\n"))
         code = "v = c_int(); CDLL('/no/such/libcuda.so').cuDriverGetVersion(byref(v)); print(v.value)"
-        self.assertEqual(self.python(code), "13000\n")
+        self.assertEqual(self.python(code), "13050\n")
 
     def test_compilers_are_asked_to_keep_their_ptx(self):
         for function in ("nvrtcCompileProgram", "__nvJitLinkCreate_13_0"):

@@ -40,7 +40,7 @@ class Management(TestCase):
         major, minor = c_int(), c_int()
         nvml.nvmlDeviceGetCudaComputeCapability(device, byref(major), byref(minor))
         nvml.nvmlSystemGetCudaDriverVersion_v2(byref(number))
-        self.assertEqual((major.value, minor.value, number.value), (8, 0, 13000))
+        self.assertEqual((major.value, minor.value, number.value), (8, 0, 13050))
 
         self.assertEqual(nvml.nvmlDeviceGetTemperature(device, 0, byref(number)), NOT_SUPPORTED)
         self.assertEqual(nvml.nvmlDeviceGetIndex(c_void_p(16), byref(number)), INVALID_ARGUMENT)

@@ -141,8 +141,13 @@ std::vector<ptx::Unit> lazy_units(const std::vector<ptx::StoredUnit>& stored, co
     for (const ptx::StoredUnit& unit : stored) {
         units.push_back({unit.name.empty() ? fallback_name : unit.name, [unit] { return ptx::text_of(unit); }});
     }
-    // A program that uses NVIDIA's device runtime has it as a unit of its own.
-    if (stored.size() > 1) units.push_back({"<device runtime>", [] { return zluda_device_runtime_ptx; }, true});
+    // A program that uses NVIDIA's device runtime has it as a unit of its own, or has been linked with its machine
+    // code.
+    const bool is_from_cubin =
+        !stored.empty() &&
+        (stored[0].cubin_section || stored[0].encoding == ptx::StoredUnit::Encoding::nul_separated_lines);
+    if (stored.size() > 1 || is_from_cubin)
+        units.push_back({"<device runtime>", [] { return zluda_device_runtime_ptx; }, true});
     return units;
 }
 

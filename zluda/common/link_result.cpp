@@ -58,7 +58,8 @@ std::string unit_identity(const ptx::StoredUnit& unit) {
 }
 
 void append_unit(std::string& body, const ptx::StoredUnit& unit) {
-    const UnitHeader header{unit.name.size(), unit.bytes.size(), unit.text_bytes, static_cast<uint64_t>(unit.encoding), unit.cubin_section ? *unit.cubin_section + 1 : 0};
+    const UnitHeader header{unit.name.size(), unit.bytes.size(), unit.text_bytes, static_cast<uint64_t>(unit.encoding),
+                            unit.cubin_section ? *unit.cubin_section + 1 : 0};
     body.append(wire::encode(header)).append(unit.name).append(unit.bytes);
 }
 

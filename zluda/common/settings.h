@@ -9,7 +9,9 @@
 
 namespace zluda {
 
-inline constexpr int driver_version = 13000;
+/// The functions are those of 13.0. Some programs, such as Warp, only hand over PTX to a driver as new as their
+/// compiler.
+inline constexpr int driver_version = 13050;
 
 struct Settings {
     std::string backend;  ///< empty: the best that has a device

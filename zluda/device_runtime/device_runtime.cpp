@@ -43,6 +43,13 @@ unsigned long long thread_number() {
     return number * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x();
 }
 
+template <int number>
+unsigned environment_register() {
+    unsigned value = 0;
+    asm("mov.u32 %0, %%envreg%1;" : "=r"(value) : "n"(number));
+    return value;
+}
+
 volatile unsigned long long& error_slot() { return queue().errors[thread_number() % Queue::error_slots]; }
 
 Error remember(Error error) {
@@ -186,6 +193,32 @@ Error __cudaCDP2Malloc(void** result, Size bytes) {
 
 Error __cudaCDP2Free(void* memory) {
     free(memory);
+    return success;
+}
+
+// The grid-wide barrier, for compilers such as Numba's that do not have it inline. Its handle is the workspace of a
+// cooperative launch, in which one word counts arrivals and the next the barriers that have been passed.
+
+unsigned* cudaCGGetIntrinsicHandle(int) {
+    return reinterpret_cast<unsigned*>(Size{environment_register<1>()} << 32 | environment_register<2>());
+}
+
+Error cudaCGSynchronize(unsigned* workspace, unsigned) {
+    if (!workspace) __builtin_trap();
+    // Cooperative groups use the start of it.
+    unsigned* arrivals = workspace + 16;
+    volatile unsigned* passed = arrivals + 1;
+    __syncthreads();
+    if ((__nvvm_read_ptx_sreg_tid_x() | __nvvm_read_ptx_sreg_tid_y() | __nvvm_read_ptx_sreg_tid_z()) == 0) {
+        const unsigned blocks =
+            __nvvm_read_ptx_sreg_nctaid_x() * __nvvm_read_ptx_sreg_nctaid_y() * __nvvm_read_ptx_sreg_nctaid_z();
+        const unsigned before = *passed;
+        __nvvm_membar_gl();
+        if (__atomic_add_fetch(arrivals, 1, __ATOMIC_RELAXED) == (before + 1) * blocks) *passed = before + 1;
+        while (*passed == before) continue;
+        __nvvm_membar_gl();
+    }
+    __syncthreads();
     return success;
 }
 

@@ -41,6 +41,7 @@ public:
     std::shared_ptr<const LoadedKernel> load(const backend::LaunchShape& shape);
     int attribute(CUfunction_attribute which);
 
+    size_t variant_count() const { return variants_.size(); }
     bool is_loaded() const { return !variants_.empty(); }
     /// For the end of its module.
     void unload();

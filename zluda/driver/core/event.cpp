@@ -55,14 +55,24 @@ void Event::record(Stream& stream) {
         });
     }
     stream.begin_work().signal(*event_);
-    recorded_ = true;
+    stream.last_record = shared(*this);
+    recorded_at_ = new_id();
+    stream_id_ = stream.id;
+    restarted_ = nullptr;
     captured.reset();
+}
+
+void Event::restart_clock(Stream& stream) {
+    if ((flags & CU_EVENT_DISABLE_TIMING) || stream_id_ != stream.id) return;
+    restarted_ = context->device.backend->create_event(true);
+    restarted_at_ = new_id();
+    stream.queue().signal(*restarted_);
 }
 
 void Event::hold(Stream& stream) {
     if (page_) {
         stream.call_host(wait_for_latest(page_, *stream.context));
-    } else if (recorded_) {
+    } else if (was_recorded()) {
         stream.begin_work().wait(*event_);
     }
 }
@@ -89,12 +99,13 @@ void Event::synchronize() {
 float Event::milliseconds_since(Event& start) {
     for (Event* event : {&start, this}) {
         event->forbid_if_captured();
-        require(event->recorded_ && !(event->flags & CU_EVENT_DISABLE_TIMING), CUDA_ERROR_INVALID_HANDLE,
+        require(event->was_recorded() && !(event->flags & CU_EVENT_DISABLE_TIMING), CUDA_ERROR_INVALID_HANDLE,
                 "an event is not timed, or has not been recorded");
     }
     require(&start.context->device == &context->device, CUDA_ERROR_INVALID_HANDLE, "the events' devices differ");
     require(start.query() && query(), CUDA_ERROR_NOT_READY, "an event has not been reached");
-    return static_cast<float>(event_->milliseconds_since(*start.event_));
+    const bool restarted = start.restarted_ && start.stream_id_ == stream_id_ && start.restarted_at_ < recorded_at_;
+    return static_cast<float>(event_->milliseconds_since(restarted ? *start.restarted_ : *start.event_));
 }
 
 CUipcEventHandle Event::export_handle() const {

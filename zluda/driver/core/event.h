@@ -18,10 +18,12 @@ public:
     void record(Stream& stream);
     /// Makes the stream's later work wait for the latest record.
     void hold(Stream& stream);
-    bool was_recorded() const { return recorded_; }
+    bool was_recorded() const { return recorded_at_ != 0; }
     bool query();
     void synchronize();
     float milliseconds_since(Event& start);
+    /// Has intervals that start at this event leave out the time since its record, for which the stream had no work.
+    void restart_clock(Stream& stream);
     CUipcEventHandle export_handle() const;
 
     const unsigned flags;
@@ -38,7 +40,9 @@ private:
 
     const std::unique_ptr<backend::Event> event_;
     const std::shared_ptr<os::SharedPage> page_;
-    bool recorded_ = false;
+    std::unique_ptr<backend::Event> restarted_;
+    uint64_t recorded_at_ = 0, restarted_at_ = 0;  ///< ids, which tell the order
+    uint64_t stream_id_ = 0;
 };
 
 /// As cuEventRecord does: in a capture, the event takes the stream's place in the graph.

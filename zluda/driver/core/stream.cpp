@@ -54,6 +54,7 @@ void Stream::apply_default_stream_rules() {
 backend::Queue& Stream::begin_work() {
     apply_default_stream_rules();
     ++submitted_;
+    last_record.reset();
     return *queue_;
 }
 

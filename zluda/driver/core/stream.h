@@ -62,6 +62,8 @@ public:
     int priority;
     LaunchAttributes attributes;
 
+    std::weak_ptr<Event> last_record;  ///< while no work has followed it
+
     std::shared_ptr<Capture> capture;
     Dependencies capture_dependencies;  ///< of the next captured node
 
