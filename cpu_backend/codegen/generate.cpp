@@ -47,6 +47,12 @@ public:
         StripDebugInfo(module);
         host_.adopt(module);
         pass_fragments_by_value(module);
+        for (Function& function : module) {
+            if (function.isDeclaration() || !function.doesNotReturn() || !function.getName().starts_with("zluda_")) continue;
+            // Recording a fault is rare, and its atomics would pass for waiting.
+            function.removeFnAttr(Attribute::AlwaysInline);
+            function.addFnAttr(Attribute::NoInline);
+        }
         lower_queries(module, layout_, kernel.facts.parameter_bytes);
         host_.toolchain().optimise(module, tidy_pipeline);
         code_.kernels.push_back({.facts = kernel.facts, .local_bytes = ptx::local_bytes_of(module)});

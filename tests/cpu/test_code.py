@@ -1,0 +1,40 @@
+"""What the CPU's code generator chooses, which results alone do not show."""
+
+import unittest
+
+from harness import BUILD, Case
+
+MUSEUM = BUILD / "tests/conformance/museum.ptx"
+KERNELS = BUILD / "tests/cpu/kernels.ptx"
+
+
+class Code(Case):
+    def compile(self, file, kernel, target="x86-64-v4", emit="llvm"):
+        options = ["--kernel", kernel, "--block", "128", "--emit", emit, "--remarks", "-o", "-"]
+        return self.zluda("compile", file, *options, ZLUDA_CPU_TARGET=target)
+
+    def test_neighbouring_elements_are_moved_as_vectors(self):
+        self.assertRegex(self.compile(KERNELS, "move_1_1_1").stdout, r"<32 x i8> @llvm\.masked\.load")
+
+    def test_plain_barriers_need_no_scheduler(self):
+        result = self.compile(MUSEUM, "exit_before_barrier")
+        self.assertNotIn("scalar path", result.stderr)
+        self.assertNotIn("zluda_cpu_barrier", result.stdout)
+
+    def test_lock_free_loops_and_look_back_stay_on_the_vector_path(self):
+        for kernel in ("compare_and_swap_loop", "look_back_scan", "virtual_calls"):
+            self.assertNotIn("scalar path", self.compile(MUSEUM, kernel).stderr, kernel)
+
+    def test_a_lock_in_a_warp_is_explained(self):
+        self.assertIn("may wait in a loop", self.compile(MUSEUM, "spin_lock").stderr)
+
+    def test_code_for_aarch64_uses_its_vector_registers(self):
+        self.assertRegex(self.compile(KERNELS, "divide", "neoverse-n1", "asm").stdout, r"fdiv v\d+\.2d")
+
+    def test_an_unknown_processor_is_named(self):
+        result = self.zluda("compile", KERNELS, "-o", "-", status=1, ZLUDA_CPU_TARGET="pentium9")
+        self.assertIn("pentium9", result.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

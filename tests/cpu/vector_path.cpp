@@ -1,0 +1,151 @@
+#include <catch2/catch.hpp>
+#include <cstring>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+#include "tests/conformance/driver.h"
+
+namespace conformance {
+namespace {
+
+using Words = std::vector<uint32_t>;
+
+std::string kernels() {
+    std::ostringstream text;
+    text << std::ifstream(KERNELS).rdbuf();
+    return text.str();
+}
+
+Words random_words(size_t count) {
+    std::seed_seq seed{1};
+    std::mt19937 random(seed);
+    Words words(count);
+    for (uint32_t& word : words) word = random();
+    return words;
+}
+
+/// One for each class of layout.
+constexpr Extent blocks[] = {{64}, {45}, {16, 6}, {8, 2, 3}, {5, 7}};
+constexpr uint32_t masks[] = {~0U, 0xfffffffe, 0x00ff0000, 0x9249a5c3};
+
+/// Calls `check(shape, threads, active)` for every block and mask.
+template <typename Check>
+void each_launch(Check check) {
+    for (const Extent& block : blocks) {
+        for (const uint32_t active : masks) {
+            CAPTURE(block.x, block.y, active);
+            check(Shape{{3}, block}, 3 * block.count(), active);
+        }
+    }
+}
+
+bool is_active(uint32_t active, uint32_t thread) { return active >> thread % 32 & 1; }
+
+}  // namespace
+
+TEST_CASE("strided accesses touch their own elements and no others") {
+    const struct {
+        const char* kernel;
+        int bytes, from_stride, to_stride;
+    } moves[] = {{"move_1_1_1", 1, 1, 1},   {"move_2_3_2", 2, 3, 2}, {"move_4_2_3", 4, 2, 3},   {"move_4_back", 4, -1, -2},
+                 {"move_4_33_7", 4, 33, 7}, {"move_8_1_2", 8, 1, 2}, {"move_16_1_1", 16, 1, 1}, {"move_16_2_1", 16, 2, 1}};
+    const Module module(kernels());
+    const Words input = random_words(10000);
+    const Buffer in(input);
+    for (const auto& move : moves) {
+        CAPTURE(move.kernel);
+        each_launch([&](const Shape& shape, uint32_t threads, uint32_t active) {
+            Words expected(input.size());
+            const Buffer out(expected);
+            module.run(move.kernel, shape, {in.address(), out.address(), active});
+            for (int i = 0; i < static_cast<int>(threads); ++i) {
+                const auto offset = [&](int stride) { return ((stride < 0 ? 1000 : 0) + i * stride) * move.bytes; };
+                if (!is_active(active, i)) continue;
+                std::memcpy(reinterpret_cast<char*>(expected.data()) + offset(move.to_stride),
+                            reinterpret_cast<const char*>(input.data()) + offset(move.from_stride), move.bytes);
+            }
+            CHECK((out.read<uint32_t>() == expected));
+        });
+    }
+}
+
+TEST_CASE("indices may turn out consecutive, equal or scattered") {
+    const Module module(kernels());
+    const Words input = random_words(300);
+    const Buffer in(input);
+    each_launch([&](const Shape& shape, uint32_t threads, uint32_t active) {
+        for (const uint32_t divisor : {1, 3, 64}) {
+            Words expected(threads);
+            const Buffer out(expected);
+            module.run("look_up", shape, {in.address(), out.address(), divisor, active});
+            for (uint32_t i = 0; i < threads; ++i) expected[(i + divisor) % threads] = is_active(active, i) ? input[i / divisor] : 0;
+            CHECK(out.read<uint32_t>() == expected);
+        }
+    });
+}
+
+TEST_CASE("division is exact over the whole range") {
+    Words input = random_words(8192), expected;
+    for (size_t i = 0; i < input.size(); i += 2) {
+        const uint32_t b = input[i + 1] = input[i + 1] >> i / 2 % 31 | 2;
+        const uint32_t a = input[i] = i % 6 ? input[i] : input[i] / b * b - i / 6 % 2;
+        const auto x = static_cast<int64_t>(static_cast<int32_t>(a)), y = static_cast<int64_t>(static_cast<int32_t>(b));
+        expected.push_back(x / y * 7 + x % y * 5 + a / b * 3 + a % b);
+    }
+    const Module module(kernels());
+    const Buffer in(input), out(Words(expected.size()));
+    module.run("divide", {{32}, {128}}, {in.address(), out.address()});
+    CHECK((out.read<uint32_t>() == expected));
+}
+
+TEST_CASE("a warp's additions to one counter give each thread its own range") {
+    const Module module(kernels());
+    each_launch([&](const Shape& shape, uint32_t threads, uint32_t active) {
+        const Buffer counter(Words(1)), out(Words(3 * threads));
+        module.run("take_tickets", shape, {counter.address(), out.address(), active});
+        const Words holders = out.read<uint32_t>();
+        std::vector<bool> seen(threads), expected(threads);
+        uint32_t ticket = 0;
+        for (; ticket < holders.size() && holders[ticket]; ticket += (holders[ticket] - 1) % 3 + 1) seen.at(holders[ticket] - 1) = true;
+        for (uint32_t i = 0; i < threads; ++i) expected[i] = is_active(active, i);
+        CHECK(seen == expected);
+        CHECK(counter.read<uint32_t>()[0] == ticket);
+    });
+}
+
+TEST_CASE("interleaved local arrays stay each thread's own") {
+    constexpr uint32_t count = 13;
+    const Module module(kernels());
+    const Words input = random_words(300);
+    const Buffer in(input);
+    for (const Extent& block : blocks) {
+        Words expected(3 * block.count());
+        const Buffer out(expected);
+        module.run("local_array", {{3}, block}, {in.address(), out.address(), count});
+        for (uint32_t i = 0; i < expected.size(); ++i) {
+            uint32_t words[count];
+            for (uint32_t k = 0; k < count; ++k) words[k] = input[i] + k;
+            for (uint32_t k = 0; k < count; ++k) words[(input[i] + k) % count] += words[k];
+            expected[i] = words[input[i] % count];
+        }
+        CHECK(out.read<uint32_t>() == expected);
+    }
+}
+
+TEST_CASE("blocks that wait for later ones get threads for them") {
+    const Module module(kernels());
+    const Buffer started(Words(1)), out(Words(9 * 64));
+    module.run("wait_for_all_blocks", {{9}, {64}}, {started.address(), out.address()});
+    CHECK(out.read<uint32_t>() == Words(9 * 64, 9));
+}
+
+TEST_CASE("an access far outside any allocation is an error, not a crash") {
+    CHECK(Module(kernels()).run_to_fault("overrun", {{1}, {32}}, {0, 16}) == "CUDA_ERROR_ILLEGAL_ADDRESS");
+}
+
+TEST_CASE("barriers that cannot complete are an error, not a hang") {
+    CHECK(Module(kernels()).run_to_fault("mismatched_barriers", {{1}, {64}}, {}) == "CUDA_ERROR_LAUNCH_FAILED");
+}
+
+}  // namespace conformance
