@@ -7,7 +7,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "backend/compile.h"
+#include "backend/device.h"
 #include "support/bits.h"
 
 namespace zluda::ze {
@@ -37,6 +37,9 @@ struct Form {
     uint8_t unused;
     uint32_t stack_bytes;  ///< for recursion and alloca, if more than `least_stack_bytes`
 
+    static Form for_block(const backend::Extent& block) {
+        return {.flat = block.y == 1 && block.z == 1, .whole_warps = block.count() % ptx::warp_size == 0};
+    }
     backend::Variant variant() const { return std::bit_cast<backend::Variant>(*this); }
     static Form of(backend::Variant variant) { return std::bit_cast<Form>(variant); }
 };

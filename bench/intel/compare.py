@@ -48,14 +48,18 @@ def main() -> None:
     parser.add_argument("build", type=Path)
     parser.add_argument("--device", default="pvc", help="one of ocloc's names")
     arguments = parser.parse_args()
-    print("| Kernel | Ours | OpenCL C | Ratio | Spills, ours | Spills, OpenCL C |\n| --- | ---: | ---: | ---: | --- | --- |")
+    print(
+        "| Kernel | Ours | OpenCL C | Ratio | Spills, ours | Spills, OpenCL C |\n| --- | ---: | ---: | ---: | --- | --- |"
+    )
     ratios = []
     for source in sorted(set(KERNELS.glob("*.cu")) - {KERNELS / "empty.cu"}):
         with tempfile.TemporaryDirectory() as scratch:
             ours, theirs = compare(source, arguments.build.resolve(), arguments.device, Path(scratch))
         ratios.append(ours.instructions / theirs.instructions)
         spills = " | ".join("yes" if code.spills else "no" for code in (ours, theirs))
-        print(f"| {source.stem} | {ours.instructions} | {theirs.instructions} | {ratios[-1]:.2f} | {spills} |", flush=True)
+        print(
+            f"| {source.stem} | {ours.instructions} | {theirs.instructions} | {ratios[-1]:.2f} | {spills} |", flush=True
+        )
     print(f"| **Geometric mean** | | | **{geometric_mean(ratios):.2f}** | | |")
 
 

@@ -48,7 +48,8 @@ public:
         host_.adopt(module);
         pass_fragments_by_value(module);
         for (Function& function : module) {
-            if (function.isDeclaration() || !function.doesNotReturn() || !function.getName().starts_with("zluda_")) continue;
+            if (function.isDeclaration() || !function.doesNotReturn() || !function.getName().starts_with("zluda_"))
+                continue;
             // Recording a fault is rare, and its atomics would pass for waiting.
             function.removeFnAttr(Attribute::AlwaysInline);
             function.addFnAttr(Attribute::NoInline);

@@ -36,7 +36,8 @@ void nest_loops_around_meetings(llvm::Function& function) {
         SmallPtrSet<const BasicBlock*, 16> quiet;
         for (SmallVector<const BasicBlock*> pending{loop->getHeader()}; !pending.empty();) {
             const BasicBlock* block = pending.pop_back_val();
-            if (loop->contains(block) && !meets(block) && quiet.insert(block).second) append_range(pending, successors(block));
+            if (loop->contains(block) && !meets(block) && quiet.insert(block).second)
+                append_range(pending, successors(block));
         }
         SmallSetVector<BasicBlock*, 4> outer(from_range, predecessors(loop->getHeader()));
         const bool has_quiet_latch = outer.remove_if([&](BasicBlock* block) { return quiet.contains(block); });

@@ -10,11 +10,14 @@ __device__ unsigned size_of_grid() { return gridDim.x * blockDim.x * blockDim.y 
 template <typename T, int from_stride, int to_stride>
 __device__ void move(const T* in, T* out, unsigned active) {
     const int i = own_index();
-    if (active >> i % 32 & 1) out[(to_stride < 0 ? 1000 : 0) + i * to_stride] = in[(from_stride < 0 ? 1000 : 0) + i * from_stride];
+    if (active >> i % 32 & 1)
+        out[(to_stride < 0 ? 1000 : 0) + i * to_stride] = in[(from_stride < 0 ? 1000 : 0) + i * from_stride];
 }
 
-#define MOVE(name, T, from_stride, to_stride) \
-    extern "C" __global__ void name(const T* in, T* out, unsigned active) { move<T, from_stride, to_stride>(in, out, active); }
+#define MOVE(name, T, from_stride, to_stride)                               \
+    extern "C" __global__ void name(const T* in, T* out, unsigned active) { \
+        move<T, from_stride, to_stride>(in, out, active);                   \
+    }
 MOVE(move_1_1_1, char, 1, 1)
 MOVE(move_2_3_2, short, 3, 2)
 MOVE(move_4_2_3, int, 2, 3)

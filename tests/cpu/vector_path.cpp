@@ -48,8 +48,9 @@ TEST_CASE("strided accesses touch their own elements and no others") {
     const struct {
         const char* kernel;
         int bytes, from_stride, to_stride;
-    } moves[] = {{"move_1_1_1", 1, 1, 1},   {"move_2_3_2", 2, 3, 2}, {"move_4_2_3", 4, 2, 3},   {"move_4_back", 4, -1, -2},
-                 {"move_4_33_7", 4, 33, 7}, {"move_8_1_2", 8, 1, 2}, {"move_16_1_1", 16, 1, 1}, {"move_16_2_1", 16, 2, 1}};
+    } moves[] = {{"move_1_1_1", 1, 1, 1},    {"move_2_3_2", 2, 3, 2},   {"move_4_2_3", 4, 2, 3},
+                 {"move_4_back", 4, -1, -2}, {"move_4_33_7", 4, 33, 7}, {"move_8_1_2", 8, 1, 2},
+                 {"move_16_1_1", 16, 1, 1},  {"move_16_2_1", 16, 2, 1}};
     const Module module(kernels());
     const Words input = random_words(10000);
     const Buffer in(input);
@@ -79,7 +80,8 @@ TEST_CASE("indices may turn out consecutive, equal or scattered") {
             Words expected(threads);
             const Buffer out(expected);
             module.run("look_up", shape, {in.address(), out.address(), divisor, active});
-            for (uint32_t i = 0; i < threads; ++i) expected[(i + divisor) % threads] = is_active(active, i) ? input[i / divisor] : 0;
+            for (uint32_t i = 0; i < threads; ++i)
+                expected[(i + divisor) % threads] = is_active(active, i) ? input[i / divisor] : 0;
             CHECK(out.read<uint32_t>() == expected);
         }
     });
@@ -107,7 +109,8 @@ TEST_CASE("a warp's additions to one counter give each thread its own range") {
         const Words holders = out.read<uint32_t>();
         std::vector<bool> seen(threads), expected(threads);
         uint32_t ticket = 0;
-        for (; ticket < holders.size() && holders[ticket]; ticket += (holders[ticket] - 1) % 3 + 1) seen.at(holders[ticket] - 1) = true;
+        for (; ticket < holders.size() && holders[ticket]; ticket += (holders[ticket] - 1) % 3 + 1)
+            seen.at(holders[ticket] - 1) = true;
         for (uint32_t i = 0; i < threads; ++i) expected[i] = is_active(active, i);
         CHECK(seen == expected);
         CHECK(counter.read<uint32_t>()[0] == ticket);

@@ -24,7 +24,9 @@ def problems_with(module, compiles):
     with tempfile.TemporaryDirectory() as scratch:
         for command in commands:
             environment = os.environ | (EMULATED_DOUBLES if command[-1] == "acm-g10" else {})
-            result = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True, errors="replace")
+            result = subprocess.run(
+                command, cwd=scratch, env=environment, capture_output=True, text=True, errors="replace"
+            )
             if result.returncode:
                 problems.append(f"{module.name}: {command[0]} {command[-1]}: {(result.stdout + result.stderr)[:300]}")
     return problems

@@ -51,7 +51,8 @@ TEST_CASE("fills of two-byte elements keep to their rows") {
     std::vector<uint16_t> memory(rows * pitch);
     queue->fill({address_of(memory) + 2 * start, 0xbeef, 2, width, rows, 2 * pitch});
     queue->synchronize();
-    for (uint64_t index = 0; index < memory.size(); ++index) CHECK(memory[index] == (index % pitch - start < width ? 0xbeef : 0));
+    for (uint64_t index = 0; index < memory.size(); ++index)
+        CHECK(memory[index] == (index % pitch - start < width ? 0xbeef : 0));
 }
 
 TEST_CASE("an event can be signalled again while another device's queue waits for it") {
@@ -72,7 +73,8 @@ TEST_CASE("an event can be signalled again while another device's queue waits fo
 
 TEST_CASE("the driver's build log reaches the user") {
     const backend::Discovery found = ze::discover();
-    const backend::Code code{.bytes = std::string(64, 'x'), .kernels = {{.facts = {.name = "broken"}}}, .native = "stale"};
+    const backend::Code code{
+        .bytes = std::string(64, 'x'), .kernels = {{.facts = {.name = "broken"}}}, .native = "stale"};
     CHECK_THROWS_WITH(found.devices.at(0)->load(code, 0), Catch::Contains("broken") && Catch::Contains("not SPIR-V"));
 }
 

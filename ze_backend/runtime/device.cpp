@@ -73,11 +73,10 @@ public:
 
     backend::Variant variant_for(const backend::LaunchShape& shape, uint32_t static_shared_bytes, bool) const override {
         const uint32_t stack_bytes = std::bit_ceil(shape.stack_bytes) * stack_factor;
-        return Form{.flat = shape.block.y == 1 && shape.block.z == 1,
-                    .whole_warps = shape.block.count() % ptx::warp_size == 0,
-                    .spills = static_shared_bytes + shape.dynamic_shared_bytes > gpu_.info.shared_bytes_per_block,
-                    .stack_bytes = stack_bytes > least_stack_bytes ? stack_bytes : 0}
-            .variant();
+        Form form = Form::for_block(shape.block);
+        form.spills = static_shared_bytes + shape.dynamic_shared_bytes > gpu_.info.shared_bytes_per_block;
+        if (stack_bytes > least_stack_bytes) form.stack_bytes = stack_bytes;
+        return form.variant();
     }
     std::unique_ptr<backend::Kernel> load(const backend::Code& code, backend::Variant variant) override {
         return std::make_unique<Kernel>(gpu_, code, Form::of(variant));

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "support/os/file.h"
+#include "ze_backend/abi.h"
 #include "zluda/cli/commands.h"
 #include "zluda/common/compiler.h"
 
@@ -22,7 +23,8 @@ backend::Variant variant_for(const CompileOptions& options, const Settings& sett
     if (block.count() > ptx::max_block_threads || block.z > 64) {
         fail(Status::invalid_value, "a block has at most 1024 threads, and a depth of at most 64");
     }
-    if (options.target != "cpu") fail(Status::invalid_value, "--block is for the cpu target");
+    if (options.target == "spirv") return ze::Form::for_block(block).variant();
+    if (options.target != "cpu") fail(Status::invalid_value, "--block is for the cpu and spirv targets");
     return cpu::discover(settings.cpu).devices.at(0)->variant_for({{}, block}, 0, true);
 }
 
