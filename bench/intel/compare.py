@@ -2,6 +2,7 @@
 """Compares what Intel's GPU compiler makes of our SPIR-V and of the same kernels as OpenCL C."""
 
 import argparse
+import os
 import re
 import subprocess
 import tempfile
@@ -11,9 +12,8 @@ from statistics import geometric_mean
 
 KERNELS = Path(__file__).resolve().parents[1] / "kernels"
 # Both sides get the same promises: large buffers, exact division and sub-groups of 32.
-OPTIONS = "-ze-opt-greater-than-4GB-buffer-required -ze-fp32-correctly-rounded-divide-sqrt"
+OPTIONS = "-cl-intel-greater-than-4GB-buffer-required -cl-fp32-correctly-rounded-divide-sqrt"
 SUB_GROUPS = "__attribute__((intel_reqd_sub_group_size(32))) __kernel void"
-INSTRUCTION = re.compile(r"^\s*(?:\(\S+\)\s*)?(?!nop|illegal)[a-z]\S*\s+\S", re.MULTILINE)
 
 
 @dataclass
@@ -25,21 +25,22 @@ class Code:
 def compile_with_ocloc(source: Path, device: str, arguments: list[str]) -> Code:
     with tempfile.TemporaryDirectory() as scratch:
         command = ["ocloc", "compile", "-file", str(source), "-device", device, "-options", OPTIONS, *arguments]
-        log = subprocess.check_output([*command, "-output", "code", "-output_no_suffix"], cwd=scratch, text=True)
-        binary = next(path for path in Path(scratch).iterdir() if path.name in ("code", "code.bin"))
-        subprocess.check_output(["ocloc", "disasm", "-file", binary, "-device", device, "-dump", "text"], cwd=scratch)
-        listings = [path for path in Path(scratch, "text").glob("*.asm") if "Symbol_Table" not in path.name]
-        return Code(sum(len(INSTRUCTION.findall(path.read_text())) for path in listings), "spilled" in log)
+        dump = {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCustomDir": scratch}
+        subprocess.check_output(command, cwd=scratch, env=os.environ | dump)
+        # The compiler may try again with other settings. Its last listing is the one that it keeps.
+        listing = max(Path(scratch).glob("*.asm"), key=lambda path: path.stat().st_mtime_ns).read_text()
+        return Code(int(re.findall(r"^//\.instCount (\d+)", listing, re.MULTILINE)[0]), "//.spill size" in listing)
 
 
-def compare(source: Path, build: Path, device: str, scratch: Path) -> tuple[Code, Code]:
-    text = source.read_text()
+def compare(text: str, build: Path, device: str, scratch: Path) -> tuple[Code, Code]:
     block = "32,8" if re.search(r"\b[A-Z]+_Y\b", text) else "256"
-    module, opencl = scratch / "ours.spv", scratch / "theirs.cl"
-    ptx = build / "bench/kernels" / f"{source.stem}.ptx"
-    subprocess.check_call([build / "bin/zluda", "compile", ptx, "--target", "spirv", "--block", block, "-o", module])
     dialect = (KERNELS / "dialect.h").read_text().replace("__kernel void", SUB_GROUPS)
-    opencl.write_text(text.replace('#include "dialect.h"', dialect))
+    cuda, ptx, module, opencl = (scratch / f"kernel.{suffix}" for suffix in ("cu", "ptx", "spv", "cl"))
+    for source in (cuda, opencl):
+        source.write_text(text.replace('#include "dialect.h"', dialect))
+    nvcc = re.findall(r"^NVCC:\w+=(.*)", (build / "CMakeCache.txt").read_text(), re.MULTILINE)[0]
+    subprocess.check_call([nvcc, "-ptx", "-arch=compute_80", cuda, "-o", ptx])
+    subprocess.check_call([build / "bin/zluda", "compile", ptx, "--target", "spirv", "--block", block, "-o", module])
     return compile_with_ocloc(module, device, ["-spirv_input"]), compile_with_ocloc(opencl, device, [])
 
 
@@ -48,19 +49,21 @@ def main() -> None:
     parser.add_argument("build", type=Path)
     parser.add_argument("--device", default="pvc", help="one of ocloc's names")
     arguments = parser.parse_args()
-    print(
-        "| Kernel | Ours | OpenCL C | Ratio | Spills, ours | Spills, OpenCL C |\n| --- | ---: | ---: | ---: | --- | --- |"
-    )
-    ratios = []
+    print("| Kernel | Ours | OpenCL C | Ratio | Ours, rolled | OpenCL C, rolled | Ratio | Spills |")
+    print(f"| --- |{' ---: |' * 6} --- |")
+    ratios: list[list[float]] = [[], []]
     for source in sorted(set(KERNELS.glob("*.cu")) - {KERNELS / "empty.cu"}):
-        with tempfile.TemporaryDirectory() as scratch:
-            ours, theirs = compare(source, arguments.build.resolve(), arguments.device, Path(scratch))
-        ratios.append(ours.instructions / theirs.instructions)
-        spills = " | ".join("yes" if code.spills else "no" for code in (ours, theirs))
-        print(
-            f"| {source.stem} | {ours.instructions} | {theirs.instructions} | {ratios[-1]:.2f} | {spills} |", flush=True
-        )
-    print(f"| **Geometric mean** | | | **{geometric_mean(ratios):.2f}** | | |")
+        # nvcc unrolls loops where Intel's compiler does not, which adds instructions but executes no more of them.
+        texts = (source.read_text(), source.read_text().replace("for (", '_Pragma("unroll 1") for ('))
+        cells, spills = [source.stem], set()
+        for text, column in zip(texts, ratios, strict=True):
+            with tempfile.TemporaryDirectory() as scratch:
+                ours, theirs = compare(text, arguments.build.resolve(), arguments.device, Path(scratch))
+            column.append(ours.instructions / theirs.instructions)
+            cells += [str(ours.instructions), str(theirs.instructions), f"{column[-1]:.2f}"]
+            spills |= {name for name, code in (("ours", ours), ("OpenCL C", theirs)) if code.spills}
+        print(f"| {' | '.join(cells)} | {', '.join(sorted(spills)) or 'none'} |", flush=True)
+    print("| **Geometric mean** |" + "".join(f" | | **{geometric_mean(column):.2f}** |" for column in ratios) + " |")
 
 
 if __name__ == "__main__":

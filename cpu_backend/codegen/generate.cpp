@@ -27,13 +27,11 @@ constexpr const char* tidy_pipeline =
     "always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
 constexpr const char* scalar_pipeline =
     "cgscc(inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)),globaldce";
+/// Hoisting out of loops is left to the back end, which knows how many registers there are. Here it would also pull
+/// the rare paths' addresses out, and across barriers.
 constexpr const char* final_pipeline =
-    "always-inline,globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),"
-    "early-cse<memssa>,adce,simplifycfg)";
-
-/// Nothing is hoisted out of that loop, which would hold all of its regions' invariants at once.
-constexpr const char* barrier_loop_pipeline =
-    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,sink,adce,simplifycfg)";
+    "always-inline,globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,early-cse<memssa>,"
+    "sink,adce,simplifycfg)";
 
 class Generator {
 public:
@@ -99,7 +97,7 @@ private:
         }
         host_.mark_functions(module);
         ptx::verify(module, "lowering for the CPU");
-        host_.toolchain().optimise(module, loops_over_barriers ? barrier_loop_pipeline : final_pipeline);
+        host_.toolchain().optimise(module, final_pipeline);
         if (request_.output == backend::Output::llvm_ir) {
             code_.bytes += ptx::ir_text(module);
             return;

@@ -1,5 +1,6 @@
 // Loads and stores: whole vectors where the lanes' addresses are close together, else gathers and scatters.
 #include <llvm/ADT/MapVector.h>
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/VectorUtils.h>
 
 #include "cpu_backend/codegen/vector/lanes.h"
@@ -210,12 +211,51 @@ private:
         return result;
     }
 
+    /// Whether a loop moves this global address by an amount that is unknown or large, as one over a whole grid does.
+    /// The processor's own prefetching does not follow that.
+    bool leaps() const {
+        const Loop* loop = lanes_.loops->getLoopFor(instruction_.getParent());
+        if (!loop || getLoadStoreAddressSpace(&instruction_) != ptx::space::global) return false;
+        SmallPtrSet<const Value*, 8> seen;
+        for (SmallVector<const Value*> pending{address_}; !pending.empty();) {
+            const auto* source = dyn_cast<Instruction>(pending.pop_back_val());
+            if (!source || !loop->contains(source) || !seen.insert(source).second) continue;
+            if (!isa<PHINode>(source)) {
+                if (!isa<LoadInst>(source)) append_range(pending, source->operands());
+                continue;
+            }
+            if (source->getParent() != loop->getHeader()) return false;
+            const auto* next = dyn_cast<Instruction>(cast<PHINode>(source)->getIncomingValueForBlock(loop->getLoopLatch()));
+            const auto* step = next && next->getNumOperands() == 2 ? dyn_cast<ConstantInt>(next->getOperand(1)) : nullptr;
+            return !step || step->getValue().abs().uge(source->getType()->isPointerTy() ? 1024 : 256);
+        }
+        return false;
+    }
+
+    /// Guesses that the address will go on moving as it did in the last turn.
+    void prefetch(const Span& span, ArrayRef<Value*> bases) {
+        constexpr uint64_t turns_ahead = 2, line_bytes = 64;
+        Type* number = lanes_.getInt64Ty();
+        AllocaInst* last = lanes_.variable(number);
+        new StoreInst(lanes_.getInt64(0), last, std::next(last->getIterator()));
+        Value* here = lanes_.CreatePtrToInt(bases[0], number);
+        Value* ahead = lanes_.CreateMul(lanes_.CreateSub(here, lanes_.CreateLoad(number, last)), lanes_.getInt64(turns_ahead));
+        lanes_.CreateStore(here, last);
+        for (Value* base : bases.take_front(lanes_.base_count(shape_))) {
+            for (uint64_t offset = 0; offset < uint64_t{span.length} * bytes_; offset += line_bytes) {
+                Value* line = lanes_.CreatePtrAdd(lanes_.CreatePtrAdd(base, ahead), lanes_.getInt64(span.start + offset));
+                lanes_.CreateIntrinsic(Intrinsic::prefetch, line->getType(), {line, lanes_.getInt32(0), lanes_.getInt32(3), lanes_.getInt32(1)});
+            }
+        }
+    }
+
     Parts emit_regular() {
         if (shape_.offsets.empty()) return scatter_or_gather(std::nullopt);
         Parts bases;
         for (unsigned row = 0; row < lanes_.geometry.rows(); ++row) bases.push_back(lanes_.base(address_, row));
         const auto one_by_one = [&] { return scatter_or_gather(std::nullopt); };
         const auto span = span_of(shape_.offsets);
+        if (span && !is_store_ && !lanes_.is_large && leaps()) prefetch(*span, bases);
         if (span && !(is_store_ && span->has_gaps && !can_mask()))
             return emit_spans(*span, bases, has_not_wrapped(), one_by_one);
         if (lanes_.is_large || count_ > 1) return one_by_one();

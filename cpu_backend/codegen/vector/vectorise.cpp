@@ -150,6 +150,7 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
 
     Function* group = Function::Create(kernel.getFunctionType(), GlobalValue::InternalLinkage, "zluda.group", module);
     Lanes lanes(*group, shapes, geometry, abilities, kernel.getInstructionCount() > large_kernel);
+    lanes.loops = &loops;
     emit_steps(lanes, kernel, schedule, layout.whole_warps);
     Vectorised result{group, descriptor, remarks_on(kernel, shapes)};
     kernel.eraseFromParent();
