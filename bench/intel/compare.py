@@ -32,12 +32,12 @@ def compile_with_ocloc(source: Path, device: str, arguments: list[str]) -> Code:
         return Code(int(re.findall(r"^//\.instCount (\d+)", listing, re.MULTILINE)[0]), "//.spill size" in listing)
 
 
-def compare(text: str, build: Path, device: str, scratch: Path) -> tuple[Code, Code]:
+def compare(text: str, rolled: bool, build: Path, device: str, scratch: Path) -> tuple[Code, Code]:
     block = "32,8" if re.search(r"\b[A-Z]+_Y\b", text) else "256"
     dialect = (KERNELS / "dialect.h").read_text().replace("__kernel void", SUB_GROUPS)
     cuda, ptx, module, opencl = (scratch / f"kernel.{suffix}" for suffix in ("cu", "ptx", "spv", "cl"))
-    for source in (cuda, opencl):
-        source.write_text(text.replace('#include "dialect.h"', dialect))
+    opencl.write_text(text.replace('#include "dialect.h"', dialect))
+    cuda.write_text(opencl.read_text().replace("for (", '_Pragma("unroll 1") for (' if rolled else "for ("))
     nvcc = re.findall(r"^NVCC:\w+=(.*)", (build / "CMakeCache.txt").read_text(), re.MULTILINE)[0]
     subprocess.check_call([nvcc, "-ptx", "-arch=compute_80", cuda, "-o", ptx])
     subprocess.check_call([build / "bin/zluda", "compile", ptx, "--target", "spirv", "--block", block, "-o", module])
@@ -48,22 +48,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("--device", default="pvc", help="one of ocloc's names")
+    parser.add_argument("--rolled", action="store_true", help="keep nvcc from unrolling loops")
     arguments = parser.parse_args()
-    print("| Kernel | Ours | OpenCL C | Ratio | Ours, rolled | OpenCL C, rolled | Ratio | Spills |")
-    print(f"| --- |{' ---: |' * 6} --- |")
-    ratios: list[list[float]] = [[], []]
+    print("| Kernel | Ours | OpenCL C | Ratio | Spills |\n| --- | ---: | ---: | ---: | --- |")
+    ratios = []
     for source in sorted(set(KERNELS.glob("*.cu")) - {KERNELS / "empty.cu"}):
-        # nvcc unrolls loops where Intel's compiler does not, which adds instructions but executes no more of them.
-        texts = (source.read_text(), source.read_text().replace("for (", '_Pragma("unroll 1") for ('))
-        cells, spills = [source.stem], set()
-        for text, column in zip(texts, ratios, strict=True):
-            with tempfile.TemporaryDirectory() as scratch:
-                ours, theirs = compare(text, arguments.build.resolve(), arguments.device, Path(scratch))
-            column.append(ours.instructions / theirs.instructions)
-            cells += [str(ours.instructions), str(theirs.instructions), f"{column[-1]:.2f}"]
-            spills |= {name for name, code in (("ours", ours), ("OpenCL C", theirs)) if code.spills}
-        print(f"| {' | '.join(cells)} | {', '.join(sorted(spills)) or 'none'} |", flush=True)
-    print("| **Geometric mean** |" + "".join(f" | | **{geometric_mean(column):.2f}** |" for column in ratios) + " |")
+        with tempfile.TemporaryDirectory() as scratch:
+            ours, theirs = compare(source.read_text(), arguments.rolled, arguments.build.resolve(), arguments.device, Path(scratch))
+        ratios.append(ours.instructions / theirs.instructions)
+        spills = ", ".join(name for name, code in (("ours", ours), ("OpenCL C", theirs)) if code.spills) or "none"
+        print(f"| {source.stem} | {ours.instructions} | {theirs.instructions} | {ratios[-1]:.2f} | {spills} |", flush=True)
+    print(f"| **Geometric mean** | | | **{geometric_mean(ratios):.2f}** | |")
 
 
 if __name__ == "__main__":
