@@ -148,7 +148,7 @@ def definition(export: Export, printer: Printer) -> str:
     before = after = ""
     observer = f"observe::{export.implementation}({export.arguments})"
     if export.launches:
-        before = f"LaunchWatch watch(call, {'true' if export.per_thread else 'false'});\n    call.observing([&] {{ {observer}; }});"
+        before = f"LaunchWatch watch(call, {int(export.per_thread)});\n    call.observing([&] {{ {observer}; }});"
         outputs.append("watch.finish();")
     elif export.observed:
         result = next(p.name for p in export.parameters if p.type != "const char*")

@@ -17,3 +17,6 @@ zluda_test(NAME api LABEL api
 zluda_test(NAME api-coverage-page LABEL api
     COMMAND diff -u "${PROJECT_SOURCE_DIR}/docs/api-coverage.md" "${PROJECT_BINARY_DIR}/generated/api-coverage.md")
 zluda_test(NAME api-gfx1100 LABEL api COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" gfx1100 $<TARGET_FILE:zluda-api-tests>)
+# Intel's runtime compiles each load of a module anew and keeps memory for it, which the churn would take for a leak.
+zluda_test(NAME api-intel LABEL api ENVIRONMENT "ZLUDA_TOOLS=${ZLUDA_TOOLS}"
+    COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" intel $<TARGET_FILE:zluda-api-tests> "~[churn]~[.]")

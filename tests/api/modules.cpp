@@ -136,6 +136,10 @@ TEST_CASE("a library's kernels run in any context, and its managed variables are
     CUmodule module = nullptr;
     OK(cuKernelGetFunction(&function, kernel));
     CHECK(attribute_of(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) == 70000);
+    OK(cuCtxCreate_v2(&other, 0, 0));
+    OK(launch(function, 1, nullptr, {&managed, &value}));
+    OK(cuCtxDestroy_v2(other));
+    CHECK(*reinterpret_cast<int*>(managed) == 147);
     OK(cuLibraryGetModule(&module, library));
     FAILS(CUDA_ERROR_NOT_PERMITTED, cuModuleUnload(module));
     OK(cuLibraryUnload(library));

@@ -221,7 +221,8 @@ TEST_CASE("run one kernel", "[.child]") {
 TEST_CASE("the cache saves a compilation, survives damage and keeps to its size") {
     const std::string parent = scratch_path("cache"), folder = parent + "/zluda";
     const auto run = [&](const std::string& setting = "ZLUDA_UNUSED=") {
-        return run_child("run one kernel", {"CUDA_CACHE_PATH=" + parent, "ZLUDA_LOG=compile", setting});
+        return run_child("run one kernel",
+                         {"CUDA_CACHE_PATH=" + parent, "ZLUDA_BACKEND=cpu", "ZLUDA_LOG=compile", setting});
     };
     CHECK_THAT(run("CUDA_CACHE_DISABLE=1"), Contains("compiled kernel add"));
     CHECK(!std::filesystem::exists(folder));

@@ -130,6 +130,21 @@ TEST_CASE("host functions run in order, and cannot call the driver") {
     CHECK(seen == Ints{CUDA_ERROR_NOT_PERMITTED, CUDA_SUCCESS});
 }
 
+TEST_CASE("a host function may ask about an event") {
+    Session session(Session::Forms::legacy);
+    // HIP forbids it.
+    if (!attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)) return;
+    std::pair question(new_event(), CUDA_ERROR_UNKNOWN);
+    const auto ask = [](void* argument) {
+        auto& [event, answer] = *static_cast<decltype(question)*>(argument);
+        answer = cuEventQuery(event);
+    };
+    OK(cuEventRecord(question.first, session.stream));
+    OK(cuLaunchHostFunc(session.stream, ask, &question));
+    OK(cuStreamSynchronize(session.stream));
+    CHECK(question.second == CUDA_SUCCESS);
+}
+
 TEST_CASE("a stream waits for a value that another writes later") {
     Session session;
     CUdeviceptr flag = upload(Ints(2));

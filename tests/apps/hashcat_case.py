@@ -1,4 +1,4 @@
-"""hashcat passes its own self-test and recovers a word that this test has hashed, the second time from saved kernels."""
+"""hashcat passes its self-test and recovers a word that this test has hashed, the second time from saved kernels."""
 
 import hashlib
 import os

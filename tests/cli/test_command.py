@@ -96,7 +96,7 @@ class Compile(Case):
     def test_each_form_of_output(self):
         self.zluda("compile", "--target", "cpu", "in.ptx", "-o", "out")
         self.assertTrue((self.folder / "out").read_bytes().startswith(b"\x7fELF"))
-        self.zluda("compile", "--block", "16,4", "--remarks", "in.ptx", "-o", "special")
+        self.zluda("compile", "--remarks", "--block", "64", "in.ptx", "-o", "special")
         self.assertNotEqual((self.folder / "out").read_bytes(), (self.folder / "special").read_bytes())
         self.assertRegex(
             self.zluda("compile", "--emit", "llvm", "in.ptx", "-o", "-").stdout, r"(?s)define .*first.*second"

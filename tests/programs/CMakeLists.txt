@@ -46,3 +46,7 @@ foreach(device gfx1100 gfx942)
             COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" ${device} "${programs}/${name}")
     endforeach()
 endforeach()
+foreach(name features linked)
+    zluda_test(NAME program-${name}-intel LABEL programs ENVIRONMENT "ZLUDA_TOOLS=${ZLUDA_TOOLS}"
+        COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" intel "${programs}/${name}")
+endforeach()

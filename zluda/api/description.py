@@ -40,6 +40,7 @@ class Export:
     note: str = ""
     implementation: str = ""  # the function of zluda::driver::api that does the work
     before_init: bool = False
+    in_callback: bool = False
     returns_status: bool = False
     observed: bool = False  # by the dumper
     launches: bool = False
@@ -124,6 +125,8 @@ def annotate(exports: list[Export], table: dict[str, Any]) -> None:
         export.implementation = f"{export.family}_v{export.revision + 1}"
     for export in matching(table["before_init"]):
         export.before_init = True
+    for export in matching(table["in_callback"]):
+        export.in_callback = True
     for export in matching(table["returns_status"]):
         export.returns_status = True
     for export in matching(table["dumper"]["observed"]):

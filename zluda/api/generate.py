@@ -22,7 +22,7 @@ namespace zluda::driver::api {{
 
 WORKING_EXPORT = """\
 ZLUDA_EXPORT CUresult {export.name}({export.signature}) try {{
-    const Call call(Call::{when}, Call::{default_stream});
+    const Call call({when}, Call::{default_stream});
     {body}
 }} catch (...) {{
     return report_failure("{export.name}");
@@ -41,8 +41,12 @@ EXPORTS = """\
 #include "zluda/driver/core/exports.h"
 
 #include "zluda/driver/core/call.h"
+#include "zluda/driver/core/device.h"
 
 using namespace zluda::driver;
+
+/// For the questions that a host function may ask too.
+static Call::When when_asked() {{ return in_callback() && is_initialised() ? Call::any_time : Call::after_init; }}
 
 #define ZLUDA_EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -114,7 +118,7 @@ def definition(export: Export) -> str:
     call = f"api::{export.implementation}({export.arguments})"
     return WORKING_EXPORT.format(
         export=export,
-        when="any_time" if export.before_init else "after_init",
+        when="Call::any_time" if export.before_init else "when_asked()" if export.in_callback else "Call::after_init",
         default_stream="per_thread_stream" if export.per_thread else "legacy_stream",
         body=f"return {call};" if export.returns_status else f"{call};\n    return CUDA_SUCCESS;",
     )

@@ -1,7 +1,6 @@
 // The subcommands of `zluda`. Each returns its exit status, and throws Error for the user.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +15,7 @@ int info();
 struct CompileOptions {
     std::string input, output, target, emit;
     std::vector<std::string> kernels;
-    std::vector<uint32_t> block;
+    std::string block;
     bool remarks = false;
 };
 int compile(const CompileOptions& options);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <filesystem>
 
 #include "support/os/file.h"
@@ -16,16 +17,29 @@ backend::TargetName target_named(const std::string& name, const Settings& settin
     fail(Status::invalid_value, "no target is named '{}'; there are cpu, gfxNNN (such as gfx1100) and spirv", name);
 }
 
-backend::Variant variant_for(const CompileOptions& options, const Settings& settings) {
-    std::vector<uint32_t> sizes = options.block;
-    sizes.resize(3, 1);
-    const backend::Extent block{sizes[0], sizes[1], sizes[2]};
-    if (block.count() > ptx::max_block_threads || block.z > 64) {
-        fail(Status::invalid_value, "a block has at most 1024 threads, and a depth of at most 64");
+backend::Extent block_named(const std::string& text) {
+    backend::Extent block;
+    const char *next = text.c_str(), *end = next + text.size();
+    bool valid = true;
+    for (uint32_t* size : {&block.x, &block.y, &block.z}) {
+        const auto [rest, error] = std::from_chars(next, end, *size);
+        valid &= error == std::errc{} && *size >= 1 && *size <= ptx::max_block_threads;
+        next = rest;
+        if (*next != ',' || size == &block.z) break;
+        ++next;
     }
-    if (options.target == "spirv") return ze::Form::for_block(block).variant();
-    if (options.target != "cpu") fail(Status::invalid_value, "--block is for the cpu and spirv targets");
-    return cpu::discover(settings.cpu).devices.at(0)->variant_for({{}, block}, 0, true);
+    if (!valid || next != end || block.count() > ptx::max_block_threads || block.z > 64) {
+        fail(Status::invalid_value, "--block takes X[,Y[,Z]] with at most 1024 threads and a Z of at most 64, not '{}'",
+             text);
+    }
+    return block;
+}
+
+backend::Variant variant_for(const CompileOptions& options, const Settings& settings) {
+    const backend::Extent block = block_named(options.block);
+    if (options.target == "cpu") return cpu::discover(settings.cpu).devices.at(0)->variant_for({{}, block}, 0, true);
+    if (options.target != "spirv") fail(Status::invalid_value, "--block is for the targets cpu and spirv");
+    return ze::Form::for_block(block).variant();
 }
 
 std::vector<std::string> chosen_sources(const ptx::Program& program, const CompileOptions& options) {

@@ -109,11 +109,7 @@ int dispatch(int count, char** arguments) {
         ->allow_extra_args(false);
     compile
         .add_option("--block", options.block, "Specialise on this block shape, as the driver does for a busy kernel")
-        ->type_name("X,Y,Z")
-        ->delimiter(',')
-        ->expected(1, 3)
-        ->allow_extra_args(false)
-        ->check(CLI::Range(1, 1024).description(""));
+        ->type_name("X[,Y[,Z]]");
     compile.add_flag("--remarks", options.remarks, "Say why code may be slow");
     compile.callback([&] { status = cli::compile(options); });
 

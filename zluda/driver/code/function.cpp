@@ -208,7 +208,9 @@ void api::cuFuncGetModule(CUmodule* result, CUfunction function) {
 }
 
 void api::cuFuncGetName(const char** name, CUfunction function) {
-    required(name) = find_function(function)->info.name.c_str();
+    // Programs compare these pointers across modules, as NVIDIA's driver lets them.
+    static auto& names = *new std::set<std::string>;
+    required(name) = names.insert(find_function(function)->info.name).first->c_str();
 }
 
 void api::cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* bytes) {

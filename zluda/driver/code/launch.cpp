@@ -49,6 +49,10 @@ void put_parameter(CUfunction handle, int offset, const void* value, size_t byte
 KernelCommand kernel_command(Context& context, CUfunction handle, const backend::LaunchShape& shape, void** arguments,
                              void** extra) {
     KernelCommand command{find_function(handle, &context), shape};
+    // Programs keep the function of a library's kernel, and then launch it on their other devices.
+    if (command.function->context.get() != &context.root() && command.function->library_kernel) {
+        command.function = find_function(reinterpret_cast<CUfunction>(command.function->library_kernel), &context);
+    }
     Function& function = *command.function;
     const ptx::KernelInfo& info = function.info;
     require(function.context.get() == &context.root(), CUDA_ERROR_INVALID_HANDLE, "the function is of another context");
