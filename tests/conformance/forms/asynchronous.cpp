@@ -86,7 +86,7 @@ FORM_FAMILY(bulk_copies) {
     }
 }
 
-/// NVIDIA's hardware wants these to go to another block of a cluster, and the newest of them need sm_100.
+/// Transfers within a cluster, which here is one block, and those that need sm_100.
 FORM_FAMILY(newest_transfers) {
     family.target = "sm_100";
     family.declarations = ".shared .align 16 .b8 sources[2048];\n";
