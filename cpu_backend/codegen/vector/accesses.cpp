@@ -225,8 +225,10 @@ private:
                 continue;
             }
             if (source->getParent() != loop->getHeader()) return false;
-            const auto* next = dyn_cast<Instruction>(cast<PHINode>(source)->getIncomingValueForBlock(loop->getLoopLatch()));
-            const auto* step = next && next->getNumOperands() == 2 ? dyn_cast<ConstantInt>(next->getOperand(1)) : nullptr;
+            const auto* next =
+                dyn_cast<Instruction>(cast<PHINode>(source)->getIncomingValueForBlock(loop->getLoopLatch()));
+            const auto* step =
+                next && next->getNumOperands() == 2 ? dyn_cast<ConstantInt>(next->getOperand(1)) : nullptr;
             return !step || step->getValue().abs().uge(source->getType()->isPointerTy() ? 1024 : 256);
         }
         return false;
@@ -239,12 +241,15 @@ private:
         AllocaInst* last = lanes_.variable(number);
         new StoreInst(lanes_.getInt64(0), last, std::next(last->getIterator()));
         Value* here = lanes_.CreatePtrToInt(bases[0], number);
-        Value* ahead = lanes_.CreateMul(lanes_.CreateSub(here, lanes_.CreateLoad(number, last)), lanes_.getInt64(turns_ahead));
+        Value* ahead =
+            lanes_.CreateMul(lanes_.CreateSub(here, lanes_.CreateLoad(number, last)), lanes_.getInt64(turns_ahead));
         lanes_.CreateStore(here, last);
         for (Value* base : bases.take_front(lanes_.base_count(shape_))) {
             for (uint64_t offset = 0; offset < uint64_t{span.length} * bytes_; offset += line_bytes) {
-                Value* line = lanes_.CreatePtrAdd(lanes_.CreatePtrAdd(base, ahead), lanes_.getInt64(span.start + offset));
-                lanes_.CreateIntrinsic(Intrinsic::prefetch, line->getType(), {line, lanes_.getInt32(0), lanes_.getInt32(3), lanes_.getInt32(1)});
+                Value* line =
+                    lanes_.CreatePtrAdd(lanes_.CreatePtrAdd(base, ahead), lanes_.getInt64(span.start + offset));
+                lanes_.CreateIntrinsic(Intrinsic::prefetch, line->getType(),
+                                       {line, lanes_.getInt32(0), lanes_.getInt32(3), lanes_.getInt32(1)});
             }
         }
     }

@@ -38,9 +38,9 @@ public:
     const Shapes& shapes;
     const Geometry geometry;
     const Abilities abilities;
-    const bool is_large;          ///< compact code matters more than the last of the speed
+    const bool is_large;                    ///< compact code matters more than the last of the speed
     const llvm::LoopInfo* loops = nullptr;  ///< of the kernel
-    llvm::Value* mask = nullptr;  ///< the lanes that run the current block; never none
+    llvm::Value* mask = nullptr;            ///< the lanes that run the current block; never none
 
     void define(const llvm::Value* value, Parts parts) { parts_[value] = std::move(parts); }
     /// Of a regular value.

@@ -54,10 +54,14 @@ def main() -> None:
     ratios = []
     for source in sorted(set(KERNELS.glob("*.cu")) - {KERNELS / "empty.cu"}):
         with tempfile.TemporaryDirectory() as scratch:
-            ours, theirs = compare(source.read_text(), arguments.rolled, arguments.build.resolve(), arguments.device, Path(scratch))
+            ours, theirs = compare(
+                source.read_text(), arguments.rolled, arguments.build.resolve(), arguments.device, Path(scratch)
+            )
         ratios.append(ours.instructions / theirs.instructions)
         spills = ", ".join(name for name, code in (("ours", ours), ("OpenCL C", theirs)) if code.spills) or "none"
-        print(f"| {source.stem} | {ours.instructions} | {theirs.instructions} | {ratios[-1]:.2f} | {spills} |", flush=True)
+        print(
+            f"| {source.stem} | {ours.instructions} | {theirs.instructions} | {ratios[-1]:.2f} | {spills} |", flush=True
+        )
     print(f"| **Geometric mean** | | | **{geometric_mean(ratios):.2f}** | |")
 
 
