@@ -10,7 +10,7 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 # zluda_test(NAME name LABEL label [TIMEOUT seconds] [ENVIRONMENT K=V...] COMMAND ...)
-# Tests get a kernel cache of their own, and the CPU device unless they name another.
+# Tests get a kernel cache of their own, the CPU device unless they name another, and none of the caller's CUDA settings.
 function(zluda_test)
     cmake_parse_arguments(PARSE_ARGV 0 arg "" "NAME;LABEL;TIMEOUT" "ENVIRONMENT;COMMAND")
     if(NOT arg_TIMEOUT)
@@ -21,7 +21,8 @@ function(zluda_test)
         "CUDA_CACHE_PATH=${PROJECT_BINARY_DIR}/test-cache" "ZLUDA_BUILD_DIR=${PROJECT_BINARY_DIR}" ZLUDA_BACKEND=cpu
         ${arg_ENVIRONMENT})
     set_tests_properties("${arg_NAME}" PROPERTIES
-        LABELS "${arg_LABEL}" TIMEOUT "${arg_TIMEOUT}" ENVIRONMENT "${environment}")
+        LABELS "${arg_LABEL}" TIMEOUT "${arg_TIMEOUT}" ENVIRONMENT "${environment}"
+        ENVIRONMENT_MODIFICATION "CUDA_VISIBLE_DEVICES=unset:;CUDA_CACHE_DISABLE=unset:;CUDA_LAUNCH_BLOCKING=unset:")
 endfunction()
 
 # zluda_catch_executable(name sources...): a Catch2 program. Tests gain nothing from slow optimisation.

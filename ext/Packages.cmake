@@ -44,7 +44,8 @@ target_link_libraries(ext::lld INTERFACE
     "${llvm_libdir}/liblldELF.a" "${llvm_libdir}/liblldCommon.a" ext::llvm ext::zstd ZLIB::ZLIB)
 
 # NVIDIA's toolkit: headers for the driver's signatures, and nvcc, ptxas and the stub library for tests.
-find_program(NVCC nvcc HINTS "$ENV{CUDA_HOME}/bin" "${ZLUDA_TOOLS}/cuda/bin" PATHS /usr/local/cuda/bin REQUIRED)
+# The scripts install it under ZLUDA_TOOLS only if the one on the path will not do.
+find_program(NVCC nvcc HINTS "${ZLUDA_TOOLS}/cuda/bin" PATHS /usr/local/cuda/bin REQUIRED)
 file(REAL_PATH "${NVCC}" real_nvcc)
 cmake_path(GET real_nvcc PARENT_PATH CUDA_BIN_DIR)
 cmake_path(GET CUDA_BIN_DIR PARENT_PATH cuda_root)

@@ -28,6 +28,8 @@ FunctionSet functions_reaching(const Module& module, function_ref<bool(const Ins
 FunctionSet recursive_functions(Module& module) {
     FunctionSet found;
     CallGraph graph(module);
+    // The search starts outside the module, from where an internal kernel cannot be reached.
+    for (Function& function : module) graph.getExternalCallingNode()->addCalledFunction(nullptr, graph[&function]);
     for (auto component = scc_begin(&graph); !component.isAtEnd(); ++component) {
         if (!component.hasCycle()) continue;
         for (const CallGraphNode* node : *component) {

@@ -63,6 +63,15 @@ extern "C" __global__ void wait_for_all_blocks(unsigned* started, unsigned* out)
     out[own_index()] = *static_cast<volatile unsigned*>(started);
 }
 
+__device__ __noinline__ unsigned descend(volatile unsigned* above, unsigned depth) {
+    unsigned own = *above + 1;
+    return depth ? descend(&own, depth - 1) + (own & 1) : own;
+}
+
+extern "C" __global__ void recurse(unsigned* out, unsigned depth) {
+    out[threadIdx.x] = descend(out + threadIdx.x, depth);
+}
+
 extern "C" __global__ void overrun(unsigned* out, unsigned words) { out[words + threadIdx.x] = 1; }
 
 extern "C" __global__ void mismatched_barriers() {

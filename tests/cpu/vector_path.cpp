@@ -143,6 +143,14 @@ TEST_CASE("blocks that wait for later ones get threads for them") {
     CHECK(out.read<uint32_t>() == Words(9 * 64, 9));
 }
 
+TEST_CASE("recursion gets a stack, and is stopped at its end") {
+    const Buffer out(Words(32));
+    Module(kernels()).run("recurse", {{1}, {32}}, {out.address(), 500});
+    CHECK(out.read<uint32_t>() == Words(32, 501 + 250));
+    CHECK(Module(kernels()).run_to_fault("recurse", {{1}, {32}}, {out.address(), 100'000'000}) ==
+          "CUDA_ERROR_HARDWARE_STACK_ERROR");
+}
+
 TEST_CASE("an access far outside any allocation is an error, not a crash") {
     CHECK(Module(kernels()).run_to_fault("overrun", {{1}, {32}}, {0, 16}) == "CUDA_ERROR_ILLEGAL_ADDRESS");
 }
