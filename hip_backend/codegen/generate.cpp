@@ -76,7 +76,8 @@ void pin_phi_inputs(Function& function) {
 }
 
 ptx::Toolchain::Emitted emit(const Job& job, ptx::Toolchain::Form form) {
-    constexpr ptx::Toolchain::LatePass repair{"Structurize control flow", pin_phi_inputs};
+    // LLVM 22's machine sinking moves loads across fences and barriers.
+    constexpr ptx::Toolchain::LatePass repair{"Structurize control flow", pin_phi_inputs, "machine-sink"};
     return job.target.toolchain.emit(job.module, form, &repair);
 }
 

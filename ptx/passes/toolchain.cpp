@@ -7,6 +7,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
+#include <llvm/PassInfo.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
@@ -58,9 +59,15 @@ struct FunctionStep final : llvm::FunctionPass {
 
 struct CodeGeneratorPasses final : llvm::legacy::PassManager {
     const Toolchain::LatePass* waiting;
+    std::string_view omitted;
 
-    explicit CodeGeneratorPasses(const Toolchain::LatePass* late) : waiting(late) {}
+    explicit CodeGeneratorPasses(const Toolchain::LatePass* late) : waiting(late), omitted(late ? late->omitted : "") {}
     void add(llvm::Pass* pass) override {
+        const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
+        if (info && !omitted.empty() && std::string_view(info->getPassArgument()) == omitted) {
+            delete pass;
+            return;
+        }
         if (waiting && std::string_view(pass->getPassName()) == waiting->before) {
             PassManager::add(new FunctionStep(std::exchange(waiting, nullptr)->run));
         }

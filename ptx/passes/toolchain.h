@@ -36,6 +36,7 @@ public:
     struct LatePass {
         std::string_view before;
         void (*run)(llvm::Function& function);
+        std::string_view omitted;  ///< a pass to leave out, by its name for `llc -stop-after`
     };
     /// Consumes the module's contents. Throws Status::compiler_failed with the back end's complaint.
     Emitted emit(llvm::Module& module, Form form = Form::object, const LatePass* late = nullptr) const;

@@ -410,6 +410,10 @@ std::vector<Case> random_cases(uint64_t first_seed, uint64_t count) {
                          [=] { return RandomKernel(seed).ptx(); },
                          [=](const Module& module) { return RandomKernel(seed).check(module); }});
     }
+    // Once, this kernel's load from shared memory was moved past a barrier.
+    constexpr uint64_t late_load = 2125;
+    cases.push_back({"load before a barrier", "[museum][quick]", [] { return RandomKernel(late_load).ptx(); },
+                     [](const Module& module) { return RandomKernel(late_load).check(module); }});
     return cases;
 }
 
