@@ -133,7 +133,8 @@ void Capture::record(const Launch& launch) {
 void Capture::add(uint64_t address, Buffer buffer) {
     const uint64_t before_and_after = 2 * buffer.bytes, limit = capture_settings().max_bytes;
     charged_bytes_ += before_and_after;
-    if ((captured_bytes += before_and_after) > limit) {
+    const uint64_t total = captured_bytes += before_and_after;
+    if (total > limit) {
         throw Uncapturable(
             format("its memory would take the captures past {} bytes, which --capture-limit sets", limit));
     }
