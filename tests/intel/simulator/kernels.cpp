@@ -97,7 +97,7 @@ ze_result_t create_module(ze_context_handle_t, ze_device_handle_t device, const 
 
 template <typename Byte>
 ze_result_t hand_out(const std::string& bytes, size_t* size, Byte* buffer) {
-    if (buffer) std::memcpy(buffer, bytes.data(), std::min(*size, bytes.size()));
+    if (buffer) bytes.copy(reinterpret_cast<char*>(buffer), *size);
     *size = bytes.size();
     return ok;
 }
