@@ -63,7 +63,7 @@ void add_dump_commands(CLI::App& app, int& status) {
     CLI::App& replay = add("replay", "Run a dump's captured launches, and report the first difference");
     add_settings(replay);
     replay.add_option("--tolerance", options.tolerance, "Let floats differ by this share")
-        ->check(CLI::NonNegativeNumber.description(""));
+        ->check(CLI::Range(0.0, 1e9).description(""));
     replay.add_option("--compare", options.compared_backend, "Compare with this back end, not with the record")
         ->type_name("cpu|hip|ze");
     replay.add_option("--results-out", options.results_out)->group("");
