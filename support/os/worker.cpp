@@ -117,6 +117,11 @@ bool Worker::receive(std::span<char> bytes) {
     return true;
 }
 
+void restart_worker() {
+    execl("/proc/self/exe", "zluda-compiler", nullptr);
+    _exit(EXIT_FAILURE);
+}
+
 void exit_when_abandoned() {
     start_quiet_thread([] {
         pollfd output{STDOUT_FILENO};

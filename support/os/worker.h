@@ -30,4 +30,7 @@ private:
 /// For the worker's side: ends the process, even in the middle of a job, once nobody can read its output.
 void exit_when_abandoned();
 
+/// For the worker's side: runs its program again from the start, on the same streams.
+[[noreturn]] void restart_worker();
+
 }  // namespace zluda::os

@@ -20,19 +20,24 @@ using backend::CompileResponse;
 struct Family {
     std::string_view name;
     backend::CodeGenerator generate;
+    bool spoils_process = false;
 };
 
 constexpr Family families[] = {
     {"cpu", cpu::generate},
     {"amdgpu", hip::generate},
-    {"spirv", ze::generate},
+    // LLVM's SPIR-V back end keeps tables from one module to the next, and then writes invalid code.
+    {"spirv", ze::generate, true},
 };
+
+bool is_spoilt = false;
 
 constexpr uint64_t max_request_bytes = uint64_t{16} << 30;
 
 backend::Code compile(const CompileRequest& request) {
     for (const Family& family : families) {
         if (family.name != request.target.family) continue;
+        is_spoilt = family.spoils_process;
         llvm::LLVMContext context;
         context.setDiscardValueNames(request.output != backend::Output::llvm_ir);
         std::vector<ptx::LoweredKernel> kernels;
@@ -79,8 +84,10 @@ int main(int argument_count, char**) {
     for (uint64_t size = 0; std::fread(&size, sizeof size, 1, stdin) == 1;) {
         if (size > zluda::max_request_bytes) return EXIT_FAILURE;
         std::string request(size, '\0');
-        if (std::fread(request.data(), 1, size, stdin) != size || !zluda::send(zluda::answer(request)))
+        if (std::fread(request.data(), 1, size, stdin) != size || !zluda::send(zluda::answer(request))) {
             return EXIT_FAILURE;
+        }
+        if (zluda::is_spoilt) zluda::os::restart_worker();
     }
     return EXIT_SUCCESS;
 }
