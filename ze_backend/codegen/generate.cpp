@@ -109,6 +109,7 @@ public:
                 ? ptx::ir_text(*all_)
                 : toolchain_.emit(*all_, request_.output == backend::Output::assembly ? Form::assembly : Form::object)
                       .bytes;
+        if (request_.output == backend::Output::code) code_.bytes = spell_out_zeros(code_.bytes);
         all_.reset();
         return std::move(code_);
     }
@@ -149,6 +150,7 @@ private:
         }
         legalise_integers(module);
         toolchain_.optimise(module, "function(instsimplify,adce),globaldce");
+        avoid_known_faults(module);
         for (Function& function : module) {
             if (function.isIntrinsic() || function.getCallingConv() == CallingConv::SPIR_KERNEL) continue;
             function.setCallingConv(CallingConv::SPIR_FUNC);

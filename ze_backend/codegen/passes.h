@@ -59,7 +59,12 @@ void legalise_operations(llvm::Module& module);
 /// Leaves only integers of 1, 8, 16, 32 and 64 bits.
 void legalise_integers(llvm::Module& module);
 
+void avoid_known_faults(llvm::Module& module);
+
 /// Throws Status::not_supported for anything outside what is known to be translated faithfully.
 void check_translatable(const llvm::Module& module, const std::string& kernel);
+
+/// Older readers of SPIR-V abort on OpConstantNull of a scalar type.
+std::string spell_out_zeros(std::string_view spirv);
 
 }  // namespace zluda::ze
