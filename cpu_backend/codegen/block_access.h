@@ -8,9 +8,6 @@
 
 namespace zluda::cpu {
 
-/// Metadata on an alloca that holds nothing from one instruction of the kernel to the next.
-inline constexpr const char* scratch_mark = "zluda.scratch";
-
 inline llvm::Argument* block_of(llvm::Function& function) { return function.getArg(function.arg_size() - 2); }
 inline llvm::Argument* thread_of(llvm::Function& function) { return function.getArg(function.arg_size() - 1); }
 

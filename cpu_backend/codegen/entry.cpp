@@ -80,10 +80,6 @@ private:
         for (Instruction& instruction : make_early_inc_range(*first_)) {
             auto* variable = dyn_cast<AllocaInst>(&instruction);
             if (!variable) continue;
-            if (variable->hasMetadata(scratch_mark)) {
-                variable->moveBefore(start_->begin());
-                continue;
-            }
             SetInsertPoint(variable);
             variable->replaceAllUsesWith(
                 in_frame(*this, reserve(*variable->getAllocationSize(entry_.getDataLayout()), variable->getAlign())));

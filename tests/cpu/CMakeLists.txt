@@ -17,6 +17,8 @@ foreach(level_and_flag v2:sse4_2 v3:avx2)
     endif()
     zluda_test(NAME cpu-vector-path-${level} LABEL cpu ENVIRONMENT ZLUDA_CPU_THREADS=2 ZLUDA_CPU_TARGET=x86-64-${level}
         COMMAND zluda run -- $<TARGET_FILE:cpu-tests>)
-    zluda_test(NAME conformance-cpu-${level} LABEL cpu ENVIRONMENT ZLUDA_CPU_TARGET=x86-64-${level} ZLUDA_CONFORMANCE_KERNELS=10
+    # Kernel 10269 keeps the result of a lane-by-lane load across a barrier.
+    zluda_test(NAME conformance-cpu-${level} LABEL cpu
+        ENVIRONMENT ZLUDA_CPU_TARGET=x86-64-${level} ZLUDA_CONFORMANCE_SEED=10260 ZLUDA_CONFORMANCE_KERNELS=10
         COMMAND zluda run -- $<TARGET_FILE:zluda-conformance> "[museum],[random],[shuffles]")
 endforeach()

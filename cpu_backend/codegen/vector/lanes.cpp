@@ -3,8 +3,6 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/MDBuilder.h>
 
-#include "cpu_backend/codegen/block_access.h"
-
 namespace zluda::cpu {
 
 using namespace llvm;
@@ -198,10 +196,7 @@ AllocaInst* Lanes::variable(Type* type, Align alignment) {
 
 Value* Lanes::scratch(unsigned slot, Type* leaf) {
     AllocaInst*& memory = scratch_[{slot, leaf}];
-    if (!memory) {
-        memory = variable(wide(leaf));
-        memory->setMetadata(scratch_mark, MDNode::get(getContext(), {}));
-    }
+    if (!memory) memory = variable(wide(leaf));
     return memory;
 }
 
