@@ -77,6 +77,14 @@ need_test_tools() {
     need_wheels intel-runtime --no-deps intel-opencl-rt==2026.2.0 intel-cmplr-lib-rt==2026.2.1 tbb==2023.2.0
 }
 
+# The Python packages that compile kernels as they run, about 2 GB, in $tools/apps.
+need_python_applications() {
+    need_debian python3-dev
+    need_wheels apps cupy-cuda13x==14.2.0 'numba-cuda[cu13]==0.30.4' numba==0.68.1 triton==3.9.0 warp-lang==1.20.1 \
+        cuda-core==1.3.1 cuda-bindings==13.5.1 nvidia-ml-py==13.620.70 numpy==2.4.6 \
+        'cuda-toolkit[nvrtc,cudart,cccl,curand,nvvm]==13.0.3.0'
+}
+
 need_lint_tools() {
     need_debian "${lint_packages[@]}"
     need_wheels lint 'ruff==0.14.*' 'mypy==1.18.*'
