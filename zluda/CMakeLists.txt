@@ -52,7 +52,11 @@ add_dependencies(zluda_driver zluda-compiler)
 zluda_replacement(zluda_nvml nvidia-ml 1 "nvml*" nvml/nvml.cpp)
 target_link_libraries(zluda_nvml PRIVATE zluda_common)
 
-add_library(zluda-hooks MODULE loader_hooks/hooks.cpp)
+zluda_replacement(zluda_shims zluda-shims 1 zluda_forward_call compiler_shims/shims.cpp compiler_shims/cubin.cpp)
+target_link_libraries(zluda_shims PRIVATE zluda_support zluda_ptx)
+
+add_library(zluda-hooks MODULE loader_hooks/hooks.cpp loader_hooks/compilers.cpp)
+add_dependencies(zluda-hooks zluda_shims)
 target_compile_options(zluda-hooks PRIVATE -fno-exceptions)
 target_link_options(zluda-hooks PRIVATE -nostdlib++ -static-libgcc "LINKER:--as-needed,-z,defs")
 set_target_properties(zluda-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")

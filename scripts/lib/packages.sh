@@ -77,6 +77,12 @@ need_test_tools() {
     need_wheels intel-runtime --no-deps intel-opencl-rt==2026.2.0 intel-cmplr-lib-rt==2026.2.1 tbb==2023.2.0
 }
 
+# For the suite `compilers`: NVRTC and nvJitLink of CUDA 12 and 13, and CuPy.
+need_run_time_compilers() {
+    need_wheels compilers cupy-cuda13x==14.2.0 numpy==2.4.6 'cuda-toolkit[nvrtc,nvjitlink,cudart,cccl]==13.0.3.0' \
+        'nvidia-cuda-nvrtc-cu12==12.9.*' 'nvidia-nvjitlink-cu12==12.9.*'
+}
+
 # The Python packages that compile kernels as they run, about 2 GB, in $tools/apps.
 need_python_applications() {
     need_debian python3-dev

@@ -13,13 +13,19 @@ EXPORT int cuDriverGetVersion(int* version) {
 
 #elif defined(COMPILER)
 
-EXPORT int nvrtcCompileProgram(void*, int count, const char* const* options) {
+static int print_options(int count, const char* const* options) {
     for (int i = 0; i < count; ++i) std::printf("%s ", options[i]);
     return 0;
 }
-EXPORT int __nvJitLinkCreate_13_0(void* link, int count, const char* const* options) {
-    return nvrtcCompileProgram(link, count, options);
+EXPORT int nvrtcCompileProgram(void*, int count, const char* const* options) { return print_options(count, options); }
+EXPORT int __nvJitLinkCreate_13_0(void*, int count, const char* const* options) {
+    return print_options(count, options);
 }
+
+#elif defined(COMPILING)
+
+extern "C" int nvrtcCompileProgram(void*, int, const char* const*);
+EXPORT int compile() { return nvrtcCompileProgram(nullptr, 0, nullptr); }
 
 #else
 

@@ -22,8 +22,21 @@ class Loader(Case):
         for function in ("nvrtcCompileProgram", "__nvJitLinkCreate_13_0"):
             for given, seen in (([], "-lineinfo"), ([b"-a", b"-b"], "-a -b -lineinfo"), ([b"-G"], "-G")):
                 options = f"{len(given)}, (c_char_p * {len(given)})(*{given})"
-                code = f"CDLL('{STAND_INS}/libnvrtc.so')['{function}'](None, {options})"
+                code = f"CDLL('{STAND_INS}/libnvrtc.so')['{function}'](byref(c_void_p()), {options})"
                 self.assertEqual(self.python(code).strip(), seen)
+
+    def test_a_compilation_that_gives_no_cubin_is_left_alone(self):
+        code = f"CDLL('{STAND_INS}/libnvrtc.so').nvrtcCompileProgram(None, 1, (c_char_p * 1)(b'-arch=compute_80'))"
+        self.assertEqual(self.python(code).strip(), "-arch=compute_80")
+
+    def test_the_shim_is_reached_through_an_address_and_after_many_reloads(self):
+        self.assertEqual(self.python(f"CDLL('{STAND_INS}/libcompiling.so').compile()").strip(), "-lineinfo")
+        code = f"""import _ctypes
+for _ in range(600):
+    library = CDLL('{STAND_INS}/libnvrtc.so')
+    library.nvrtcCompileProgram(None, 0, None)
+    _ctypes.dlclose(library._handle)"""
+        self.assertEqual(self.python(code).split(), ["-lineinfo"] * 600)
 
     def test_an_nvcc_under_the_command_keeps_ptx_in_machine_code(self):
         (self.folder / "k.cu").write_text('extern "C" __global__ void k(int* p) { *p = 1; }')
