@@ -246,3 +246,39 @@ TEST_CASE("two devices are peers") {
     CHECK(download(memory, 5) == Ints{6, 6, 6, 6, 0});
     OK(cuCtxDestroy_v2(peer));
 }
+
+TEST_CASE("a thread reads back in one context what it has launched in another") {
+    Session session(Session::Forms::legacy);
+    CUcontext other = nullptr;
+    OK(cuLaunchHostFunc(nullptr, [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(50)); }, nullptr));
+    OK(session.add_to_cells(4, nullptr));
+    OK(cuCtxCreate_v2(&other, 0, 0));
+    int seen = 0;
+    OK(cuMemcpyDtoH_v2(&seen, session.cells, sizeof seen));
+    OK(cuCtxDestroy_v2(other));
+    CHECK(seen == 4);
+}
+
+TEST_CASE("a reset gives managed variables their first values, unless another context uses them") {
+    CUlibrary library = nullptr;
+    CUcontext primary = nullptr;
+    CUdeviceptr address = 0;
+    OK(cuInit(0));
+    OK(cuDevicePrimaryCtxRetain(&primary, 0));
+    OK(cuCtxPushCurrent_v2(primary));
+    OK(cuLibraryLoadData(&library, kernels_ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+    OK(cuLibraryGetManaged(&address, nullptr, library, "shared_count"));
+    int& value = *reinterpret_cast<int*>(address);
+    value = 8;
+    {
+        const Session session(Session::Forms::legacy);
+        OK(cuDevicePrimaryCtxReset_v2(0));
+        CHECK(value == 8);
+    }
+    OK(cuCtxSynchronize());
+    OK(cuDevicePrimaryCtxReset_v2(0));
+    CHECK(value == 7);
+    OK(cuLibraryUnload(library));
+    OK(cuDevicePrimaryCtxRelease_v2(0));
+    OK(cuCtxPopCurrent_v2(nullptr));
+}

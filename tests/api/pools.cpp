@@ -202,3 +202,42 @@ TEST_CASE("an array gets its memory later") {
     OK(cuMemcpyAtoH_v2(&seen, array, 8, 4));
     CHECK(seen == value);
 }
+
+TEST_CASE("another device's stream copies to and from a pool only with access to it") {
+    Session session;
+    if (device_count() < 2) return;
+    const CUmemPoolProps properties{CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_NONE, first_device};
+    CUmemoryPool pool = nullptr;
+    CUdeviceptr memory = 0;
+    CUcontext other = nullptr;
+    OK(cuMemPoolCreate(&pool, &properties));
+    OK(cuMemAllocFromPoolAsync(&memory, 4, pool, session.stream));
+    OK(cuStreamSynchronize(session.stream));
+    OK(cuCtxCreate_v2(&other, 0, 1));
+    CUstream stream = new_stream();
+    int value = 5, seen = 0;
+    INVALID(cuMemcpyHtoDAsync_v2(memory, &value, 4, stream));
+    INVALID(cuMemcpyDtoHAsync_v2(&seen, memory, 4, stream));
+    const CUmemAccessDesc grant{{CU_MEM_LOCATION_TYPE_DEVICE, 1}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    OK(cuMemPoolSetAccess(pool, &grant, 1));
+    OK(cuMemcpyHtoDAsync_v2(memory, &value, 4, stream));
+    OK(cuMemcpyDtoHAsync_v2(&seen, memory, 4, stream));
+    OK(cuCtxDestroy_v2(other));
+    CHECK(seen == value);
+    OK(cuMemFree_v2(memory));
+    OK(cuMemPoolDestroy(pool));
+}
+
+TEST_CASE("small pinned allocations lie side by side, and their room is used again") {
+    Session session(Session::Forms::legacy);
+    constexpr size_t bytes = 200000, padded = 200192;
+    char *parts[3] = {}, *joined = nullptr;
+    for (char*& part : parts) OK(cuMemAllocHost_v2(reinterpret_cast<void**>(&part), bytes));
+    REQUIRE((parts[1] == parts[0] + padded && parts[2] == parts[1] + padded));
+    std::fill(parts[0], parts[2] + bytes, 1);
+    INVALID(cuMemsetD8_v2(address_of(parts[0]), 0, bytes + 1));
+    OK(cuMemFreeHost(parts[1]));
+    OK(cuMemFreeHost(parts[0]));
+    OK(cuMemAllocHost_v2(reinterpret_cast<void**>(&joined), 2 * padded));
+    CHECK((joined == parts[0] && parts[2][0] == 1));
+}

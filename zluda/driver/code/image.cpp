@@ -11,6 +11,14 @@
 #include "zluda/driver/memory/allocation.h"
 
 namespace zluda::driver {
+namespace {
+
+std::set<Image*>& images_with_managed_variables() {
+    static auto& images = *new std::set<Image*>;
+    return images;
+}
+
+}  // namespace
 
 std::string read_input_file(const char* path) {
     try {
@@ -46,6 +54,7 @@ std::shared_ptr<Image> Image::read(const char* path) {
 
 Image::~Image() {
     if (!managed_) return;
+    images_with_managed_variables().erase(this);
     for (const Address address : *managed_) remove_allocation(address);
 }
 
@@ -107,16 +116,28 @@ const std::vector<Address>& Image::managed_addresses() {
         const uint64_t bytes = std::max<uint64_t>(variables[i].bytes, 1), alignment = variables[i].alignment;
         const auto buffer = std::make_shared<Buffer>(device, bytes + alignment - 1, backend::MemoryKind::managed);
         addresses[i] = align_up(buffer->address, alignment);
-        std::memset(pointer_to(addresses[i]), 0, bytes);
         allocations.push_back({Allocation::Origin::variable, backend::MemoryKind::managed, addresses[i], bytes, &device,
                                nullptr, buffer});
     }
-    for (size_t i = 0; i < variables.size(); ++i) {
-        if (!addresses[i] || !variables[i].has_initializer) continue;
-        program_->initial_bytes(i, addresses).copy(static_cast<char*>(pointer_to(addresses[i])), variables[i].bytes);
-    }
+    initialise_managed_variables(addresses);
+    if (!allocations.empty()) images_with_managed_variables().insert(this);
     for (Allocation& allocation : allocations) add_allocation(std::move(allocation));
     return managed_.emplace(std::move(addresses));
+}
+
+void Image::initialise_managed_variables(const std::vector<Address>& addresses) {
+    const auto variables = program_->variables();
+    for (size_t i = 0; i < variables.size(); ++i) {
+        if (!addresses[i]) continue;
+        auto* memory = static_cast<char*>(pointer_to(addresses[i]));
+        std::memset(memory, 0, variables[i].bytes);
+        if (variables[i].has_initializer) program_->initial_bytes(i, addresses).copy(memory, variables[i].bytes);
+    }
+    managed_are_finished_ = false;
+}
+
+void Image::reset_managed_variables() {
+    for (Image* image : images_with_managed_variables()) image->initialise_managed_variables(*image->managed_);
 }
 
 void Image::finish_managed_variables(const std::vector<Address>& addresses) {

@@ -31,11 +31,14 @@ public:
     const std::vector<Address>& managed_addresses();
     /// Some initialisers of managed variables need the addresses of a module's others.
     void finish_managed_variables(const std::vector<Address>& addresses);
+    /// Gives the managed variables of all images their first values again.
+    static void reset_managed_variables();
 
     ~Image();
 
 private:
     void own_units();
+    void initialise_managed_variables(const std::vector<Address>& addresses);
     std::string subject() const;
 
     ptx::ImageContents contents_;

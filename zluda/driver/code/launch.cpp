@@ -28,6 +28,7 @@ backend::LaunchShape shape_in(const Context& context, const KernelCommand& comma
 
 void submit(KernelCommand command, Stream& stream) {
     stream.submit(std::move(command));
+    if (stream.role == Stream::Role::legacy) this_thread().last_legacy_launch = handle_of(stream);
     if (settings().launch_blocking && !stream.capture) stream.synchronize();
 }
 

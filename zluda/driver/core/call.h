@@ -52,6 +52,7 @@ Call::DefaultStream default_stream();
 struct ThreadState {
     std::vector<CUcontext> contexts;  ///< the last is current
     std::map<CUcontext, CUstream> own_streams;
+    CUstream last_legacy_launch = nullptr;  ///< the legacy stream in which it last launched a kernel
     CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
     uint64_t id = 0;
 };

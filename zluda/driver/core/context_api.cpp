@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "zluda/driver/code/image.h"
 #include "zluda/driver/core/context.h"
 #include "zluda/driver/core/event.h"
 #include "zluda/driver/core/stream.h"
@@ -36,8 +39,11 @@ void api::cuDevicePrimaryCtxRelease_v2(CUdevice device) {
 
 void api::cuDevicePrimaryCtxReset_v2(CUdevice device) {
     Context& context = *find_device(device).primary;
+    const bool was_active = context.active;
     context.reset();
     context.flags = 0;
+    // All contexts share one copy of them.
+    if (was_active && std::ranges::none_of(Context::all(), &Context::active)) Image::reset_managed_variables();
 }
 
 void api::cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {

@@ -6,6 +6,7 @@
 #include "support/os/pages.h"
 #include "zluda/driver/graph/capture.h"
 #include "zluda/driver/graph/memory.h"
+#include "zluda/driver/memory/pinned_blocks.h"
 #include "zluda/driver/memory/pool.h"
 
 namespace zluda::driver {
@@ -36,6 +37,12 @@ Address allocate(uint64_t bytes, Origin origin, MemoryKind kind, unsigned flags)
     forbid_during_capture();
     if (bytes == 0) return 0;
     require(bytes < uint64_t{1} << 56, CUDA_ERROR_OUT_OF_MEMORY, "the size exceeds the address space");
+    if (kind == MemoryKind::pinned && bytes <= max_packed_pinned_bytes) {
+        const auto part = allocate_packed_pinned(context->device, bytes);
+        return add_allocation(
+                   {origin, kind, address_of(part.get()), bytes, &context->device, &context->root(), part, flags})
+            .base;
+    }
     const auto buffer = allocate_or_reclaim(context->device, bytes, kind);
     return add_allocation({origin, kind, buffer->address, bytes, &context->device, &context->root(), buffer, flags})
         .base;

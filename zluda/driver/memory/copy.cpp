@@ -5,6 +5,7 @@
 #include "zluda/driver/graph/capture.h"
 #include "zluda/driver/memory/allocation.h"
 #include "zluda/driver/memory/array.h"
+#include "zluda/driver/memory/pool.h"
 
 namespace zluda::driver {
 namespace {
@@ -132,6 +133,10 @@ bool stage_source(CopyCommand& command, Stream& stream) {
 void copy_async(CopyCommand command, Stream& stream) {
     if (is_empty(command.description)) return;
     if (stream.capture) return stream.submit(command);
+    if (command.involves_host) {
+        require_pool_access(command.slice.source, stream.context->device, CU_MEM_ACCESS_FLAGS_PROT_READ);
+        require_pool_access(command.slice.destination, stream.context->device, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    }
     if (command.from_pageable && !command.to_pageable && stage_source(command, stream)) return;
     run(command, stream);
     if (command.from_pageable || command.to_pageable) stream.synchronize();
@@ -142,10 +147,19 @@ void copy_async(const CUDA_MEMCPY3D& description, CUstream handle) {
     copy_async(copy_command(description), *stream);
 }
 
+/// Contexts take turns on an NVIDIA GPU, so a program gets away with launching in one and reading back in another.
+void follow_own_launch(const CopyCommand& command, Stream& stream) {
+    const auto other = try_find<Stream>(this_thread().last_legacy_launch);
+    if (!other || other->context == stream.context || &other->context->device != &stream.context->device) return;
+    const Allocation* source = allocation_at(command.slice.source);
+    if (command.involves_host && source && !source->is_host_memory()) stream.wait_for(*other);
+}
+
 void copy_now(const CUDA_MEMCPY3D& description) {
     const auto stream = find_stream(nullptr);
     forbid_waiting_for_capture(*stream);
     const CopyCommand command = copy_command(description);
+    follow_own_launch(command, *stream);
     run(command, *stream);
     if (command.involves_host) stream->synchronize();
 }

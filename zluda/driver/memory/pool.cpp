@@ -243,6 +243,14 @@ CUmemoryPool pool_of(const Allocation& pooled) {
     return handle_of(*static_cast<PooledBlock*>(pooled.backing.get())->pool);
 }
 
+void require_pool_access(Address address, const Device& user, CUmemAccess_flags needed) {
+    const Allocation* memory = allocation_at(address);
+    if (!memory || memory->origin != Allocation::Origin::pool || memory->kind != MemoryKind::device) return;
+    Pool& pool = *static_cast<PooledBlock*>(memory->backing.get())->pool;
+    require(memory->device == &user || (pool.access[user.ordinal] & needed) == needed,
+            "the stream's device has no such access to the memory's pool; cuMemPoolSetAccess gives it");
+}
+
 void release_spare_pool_memory() { trim_pools(true); }
 
 std::shared_ptr<Buffer> allocate_or_reclaim(Device& device, uint64_t bytes, MemoryKind kind) {

@@ -8,6 +8,8 @@ namespace zluda::driver {
 /// Without a stream, the memory is idle.
 void free_pooled(Address base, Stream* stream);
 CUmemoryPool pool_of(const Allocation& pooled);
+/// Throws if the address is in a pool of another device's memory that does not give `user` this access.
+void require_pool_access(Address address, const Device& user, CUmemAccess_flags needed);
 
 /// Gives back what each pool holds above its threshold, as CUDA does at every synchronisation.
 void release_spare_pool_memory();
