@@ -4,9 +4,10 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "support/log.h"
 #include "support/os/file.h"
 #include "zluda/cli/commands.h"
-#include "zluda/cli/file_formats.h"
+#include "zluda/cli/pe_file.h"
 #include "zluda/common/compiler.h"
 #include "zluda/common/link_result.h"
 #include "zluda/common/progress.h"
@@ -21,7 +22,7 @@ struct Finding {
     size_t modules = 0, modules_without_ptx = 0, kernels = 0;
     std::string other_code;
     std::vector<std::string> problems;
-    bool calls_cuda = false;
+    bool calls_cuda = false, is_unopened = false;
 
     bool uses_cuda() const { return modules > 0 || calls_cuda || !problems.empty(); }
 };
@@ -37,14 +38,22 @@ void check_module(const std::vector<ptx::StoredUnit>& units, Finding& finding) {
     }
 }
 
-void check_imports(const ElfContents& elf, Finding& finding) {
+/// "cublas" for both libcublas.so.13 and CUBLAS64_13.DLL.
+std::string library_family(std::string name) {
+    for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    const size_t start = name.starts_with("lib") ? 3 : 0;
+    return name.substr(start, name.find_first_of("._0123456789") - start);
+}
+
+void check_imports(const ProgramContents& program, Finding& finding) {
     static const std::map<std::string_view, std::string_view> refusals = {
 #include "generated/api_support.inc"
     };
-    for (const std::string& name : elf.imports) {
+    for (const std::string& name : program.imports) {
         if (name.size() < 3 || !name.starts_with("cu") || name[2] < 'A' || name[2] > 'Z') continue;
         const auto known = refusals.find(name);
-        const bool is_graphics = name.find("GL") != std::string::npos || name.find("VDPAU") != std::string::npos;
+        const bool is_graphics = std::ranges::any_of(
+            std::array{"GL", "VDPAU", "D3D"}, [&](const char* api) { return name.find(api) != std::string::npos; });
         // Other libraries use the prefix too.
         if (known == refusals.end() && !is_graphics) continue;
         finding.calls_cuda = true;
@@ -55,10 +64,11 @@ void check_imports(const ElfContents& elf, Finding& finding) {
             finding.problems.push_back(format("it may call {}, which is not supported: {}", name, known->second));
         }
     }
-    for (const std::string& library : elf.libraries) {
-        finding.calls_cuda |= library.starts_with("libcudart.") || library.starts_with("libcuda.");
-        for (const char* start : {"libcublas", "libcudnn", "libnvinfer"}) {
-            if (library.starts_with(start))
+    for (const std::string& library : program.libraries) {
+        const std::string family = library_family(library);
+        finding.calls_cuda |= family == "cudart" || family == "cuda" || family == "nvcuda";
+        for (const char* start : {"cublas", "cudnn", "nvinfer"}) {
+            if (family.starts_with(start))
                 finding.problems.push_back(format("it needs {}, most of whose kernels have no PTX", library));
         }
     }
@@ -66,7 +76,7 @@ void check_imports(const ElfContents& elf, Finding& finding) {
 
 class Checker {
 public:
-    void add_path(const std::string& path);
+    void add_path(const std::string& path, bool was_named);
     std::vector<Finding> findings;
 
 private:
@@ -85,14 +95,32 @@ bool may_hold_code(std::string_view name) {
                              std::ranges::any_of(endings, ends));
 }
 
+/// Whether the file is PTX or the saved result of a link, whatever its name.
+bool is_one_module(std::string_view name, std::string_view bytes) {
+    if (name.ends_with(".ptx") || bytes.starts_with("\x7fZLUDA")) return true;
+    const size_t start = bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+    // Only comments may come before PTX's first directive.
+    for (size_t at = start; (at = bytes.find_first_not_of(" \t\r\n", at)) != std::string_view::npos;) {
+        const std::string_view rest = bytes.substr(at);
+        if (!rest.starts_with("//") && !rest.starts_with("/*")) return rest.starts_with(".version");
+        const std::string_view end = rest[1] == '/' ? "\n" : "*/";
+        at = bytes.find(end, at + 2);
+        if (at != std::string_view::npos) at += end.size();
+    }
+    return false;
+}
+
 void Checker::add_images(std::string_view bytes, Finding& finding) {
-    const ElfContents elf = read_elf(bytes);
-    check_imports(elf, finding);
-    const std::vector<ptx::ImageContents> images =
-        elf.is_cubin || finding.file.ends_with(".ptx") ? std::vector{contents_of(bytes)} : ptx::find_images(bytes);
+    const ProgramContents program = bytes.starts_with("MZ") ? read_pe(bytes) : read_elf(bytes);
+    check_imports(program, finding);
+    // A search would pass over a fat binary that is damaged.
+    if (bytes.starts_with("\x50\xED\x55\xBA")) contents_of(bytes);
+    const std::vector<ptx::ImageContents> images = program.is_cubin || is_one_module(finding.file, bytes)
+                                                       ? std::vector{contents_of(bytes)}
+                                                       : ptx::find_images(bytes);
 
     std::vector<ptx::StoredUnit> relocatable;
-    const std::string_view section = elf.relocatable_code;
+    const std::string_view section = program.relocatable_code;
     for (const ptx::ImageContents& image : images) {
         progress_.change(format("checking module {} of {} in {}", &image - images.data() + 1, images.size(),
                                 fs::path(finding.file).filename().string()));
@@ -138,31 +166,36 @@ void Checker::add_bytes(const std::string& name, std::string_view bytes, bool wa
 }
 
 void Checker::add_file(const std::string& path, bool was_named) {
-    add_bytes(path, os::MappedFile(path).bytes(), was_named || path.ends_with(".whl"));
+    try {
+        add_bytes(path, os::MappedFile(path).bytes(), was_named || path.ends_with(".whl"));
+    } catch (const Error& error) {
+        findings.push_back({.file = path, .problems = {error.what()}, .is_unopened = true});
+    }
 }
 
-void Checker::add_path(const std::string& path) {
-    if (std::error_code absent; !fs::is_directory(path, absent)) return add_file(path, true);
+void Checker::add_path(const std::string& path, bool was_named) {
+    if (std::error_code absent; !fs::is_directory(path, absent)) return add_file(path, was_named);
     std::vector<std::string> files;
-    for (const fs::directory_entry& entry :
-         fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied)) {
-        if (fs::is_regular_file(entry.symlink_status()) && may_hold_code(entry.path().native()))
-            files.push_back(entry.path());
+    std::error_code error;
+    for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+        std::error_code vanished;
+        const fs::file_status status = entry.symlink_status(vanished);
+        if (fs::is_directory(status) || (fs::is_regular_file(status) && may_hold_code(entry.path().generic_string())))
+            files.push_back(entry.path().string());
+    }
+    if (error) {
+        findings.push_back(
+            {.file = path, .problems = {format("cannot read {}: {}", path, error.message())}, .is_unopened = true});
     }
     std::ranges::sort(files);
-    for (const std::string& file : files) {
-        try {
-            add_file(file, false);
-        } catch (const Error& error) {
-            findings.push_back({.file = file, .problems = {error.what()}});
-        }
-    }
+    for (const std::string& file : files) add_path(file, false);
 }
 
 std::string as_text(const std::vector<Finding>& findings) {
     constexpr size_t max_listed = 10;
     std::string text = findings.empty() ? "No file there uses CUDA.\n" : "";
     for (const Finding& f : findings) {
+        if (f.is_unopened) continue;
         if (!f.uses_cuda()) {
             text += format("{}: has no CUDA code\n", f.file);
             continue;
@@ -197,11 +230,14 @@ int check(const std::vector<std::string>& paths, bool json) {
     std::vector<Finding> findings;
     {
         Checker checker;
-        for (const std::string& path : paths) checker.add_path(path);
+        for (const std::string& path : paths) checker.add_path(path, true);
         findings = std::move(checker.findings);
     }
     const bool runs = std::ranges::all_of(findings, [](const Finding& finding) { return finding.problems.empty(); });
     print(json ? as_json(findings, runs) : as_text(findings));
+    for (const Finding& finding : findings) {
+        if (finding.is_unopened) tell_user(finding.problems.front());
+    }
     return runs ? 0 : 1;
 }
 

@@ -40,10 +40,10 @@ std::string inflated(std::string_view packed, uint64_t size) {
 
 }  // namespace
 
-ElfContents read_elf(std::string_view file) {
+ProgramContents read_elf(std::string_view file) {
     if (!file.starts_with(ELFMAG "\2\1")) return {};
     const auto header = read<Elf64_Ehdr>(file, 0);
-    ElfContents contents{.is_cubin = header.e_machine == EM_CUDA};
+    ProgramContents contents{.is_cubin = header.e_machine == EM_CUDA};
     const auto section = [&](uint64_t index) {
         return read<Elf64_Shdr>(file, header.e_shoff + index * sizeof(Elf64_Shdr));
     };

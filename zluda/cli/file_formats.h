@@ -8,14 +8,14 @@
 
 namespace zluda::cli {
 
-struct ElfContents {
+struct ProgramContents {
     std::vector<std::string> imports, libraries;
     std::string_view relocatable_code;  ///< the fat binaries of -rdc, which are linked at run time
     bool is_cubin = false;
 };
 
 /// Nothing, for a file that is not 64-bit ELF.
-ElfContents read_elf(std::string_view file);
+ProgramContents read_elf(std::string_view file);
 
 /// Visits the members whose names `is_wanted`.
 void read_zip(std::string_view file, const std::function<bool(std::string_view name)>& is_wanted,
