@@ -71,7 +71,7 @@ std::string pack_report(const std::string& folder, const std::string& archive, b
     size_t captures = 0;
     const std::vector<fs::path> processes = process_folders(folder);
     for (const fs::path& process : processes) {
-        packing.add(process, process.filename(), {".jsonl", ".json", ".txt"});
+        packing.add(process, process.filename(), {".jsonl", ".json", ".txt", ".ptx", ".ll"});
         for (const fs::path& launch : numbered_folders(process, launch_prefix)) {
             ++captures;
             if (with_memory) packing.add(launch, process.filename() / launch.filename(), {".json", ".bin"});

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "dumper/format.h"
-#include "dumper/tools/reading.h"
+#include "dumper/tools/failed_kernels.h"
 #include "dumper/tools/tools.h"
 #include "support/error.h"
 #include "support/os/descriptor.h"
@@ -72,7 +72,6 @@ private:
     void call_returns(const Json& record);
     void call_fails(const OpenCall& call, const std::string& result);
     void add_to_timeline(const std::string& name, uint64_t thread, uint64_t start, double microseconds);
-    void save_failed_kernels() const;
     std::string kernel_table(size_t max_rows) const;
 
     const fs::path folder_;
@@ -200,21 +199,6 @@ void Summary::add_to_timeline(const std::string& name, uint64_t thread, uint64_t
                            microseconds));
 }
 
-/// Each gets the compiler's message and the place of its PTX, under a name of our own.
-void Summary::save_failed_kernels() const {
-    size_t number = 0;
-    for (const auto& [kernel, reason] : failed_kernels_) {
-        std::string text = format("kernel: {}\nmessage: {}\n", kernel, reason);
-        for (const std::vector<std::string>& units : modules_) {
-            for (const std::string& unit : units) {
-                if (os::read_file(unit_path(folder_, unit)).find(".entry " + kernel) == std::string::npos) continue;
-                text += format("PTX: {}/{}\n", modules_folder, unit);
-            }
-        }
-        write_into_dump(folder_ / format("failed-kernel-{}.txt", ++number), printable(text));
-    }
-}
-
 std::string Summary::kernel_table(size_t max_rows) const {
     std::vector<std::pair<std::string, KernelUse>> rows(kernels_.begin(), kernels_.end());
     std::ranges::sort(rows, std::greater(),
@@ -249,7 +233,7 @@ std::string Summary::finish() {
     timeline_.write("]\n");
     timeline_.finish();
     text_.finish();
-    save_failed_kernels();
+    save_failed_kernels(folder_, failed_kernels_, modules_);
     write_into_dump(folder_ / "kernels.txt", printable(kernel_table(SIZE_MAX)));
     write_into_dump(folder_ / summary_file, text);
     return text;

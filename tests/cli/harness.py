@@ -8,6 +8,7 @@ from pathlib import Path
 BUILD = Path(os.environ["ZLUDA_BUILD_DIR"])
 ZLUDA = BUILD / "bin/zluda"
 LIBRARIES = BUILD / "lib/zluda"
+RUN_ON = Path(__file__).parents[2] / "scripts/run-on"
 PROGRAMS = BUILD / "tests/programs"
 
 

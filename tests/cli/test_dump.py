@@ -1,11 +1,12 @@
 import json
+import shutil
 import signal
 import struct
 import sys
 import tarfile
 from pathlib import Path
 
-from harness import LIBRARIES, PROGRAMS, Case
+from harness import LIBRARIES, PROGRAMS, RUN_ON, ZLUDA, Case
 
 CLIENT = (sys.executable, Path(__file__).with_name("client.py"))
 
@@ -42,7 +43,17 @@ class Logs(DumpCase):
         self.assertRegex(summary, r"1 x PTX cannot be translated: .*wgmma.*exotic")
         self.assertIn("First error: cuMulticastCreate gave CUDA_ERROR_NOT_SUPPORTED", summary)
         self.assertRegex(self.only("dump/*/failed-kernel-1.txt").read_text(), r"(?s)exotic.*wgmma.*PTX: modules/")
+        self.assertIn("There is no neutral IR", self.only("dump/*/failed-kernel-1.txt").read_text())
+        saved = self.only("dump/*/failed-kernel-1.ptx").read_text()
+        self.assertTrue("wgmma.fence" in saved and "advance" not in saved, saved)
         self.assertIn(r'name=no "such"\x1b\xff )', self.only("dump/*/calls.txt").read_text())
+
+    def test_a_kernel_that_a_back_end_refused_is_saved_with_its_ir(self):
+        self.dump(*CLIENT, "missing")
+        log = self.only("dump/*/calls.jsonl")
+        log.write_text(log.read_text().replace("exotic", "advance"))
+        self.zluda("summary", "dump")
+        self.assertRegex(self.only("dump/*/failed-kernel-1.ll").read_text(), r"(?s)define .*fadd")
 
     def test_a_program_without_ptx_is_named(self):
         summary = self.dump(PROGRAMS / "machine-code-only", status=1).stderr
@@ -139,3 +150,23 @@ class Replay(DumpCase):
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_bytes(data)
         self.assertIn("2 launches gave the same", self.zluda("replay", "zluda-report").stdout)
+
+
+class OtherDevices(DumpCase):
+    def test_a_capture_from_the_cpu_replays_on_gpus_without_its_program(self):
+        program = Path(shutil.copy(PROGRAMS / "captured", self.folder))
+        self.assertIn("1 captured launches", self.dump("--capture", "gather", program).stderr)
+        program.unlink()
+
+        def replay(device, *options, status=0):
+            return self.zluda(device, ZLUDA, "replay", "dump", *options, command=RUN_ON, status=status).stdout
+
+        for device in ("gfx1100", "intel"):
+            self.assertEqual(replay(device), "1 launches gave the same results.\n")
+        sums = struct.pack("64i", *[100 * (3 * i + 10 * (63 - i)) + 7 for i in range(64)])
+        (results,) = (path for path in self.folder.glob("dump/*/*/after-*") if path.read_bytes() == sums)
+        results.write_bytes(sums[:131] + b"\x01" + sums[132:])
+        difference = f"buffer {results.stem.removeprefix('after-')} differs at offset 131: the byte is 0x00, not 0x01"
+        for device in ("gfx1100", "intel"):
+            self.assertRegex(replay(device, status=1), rf"{results.parent.name}, kernel \w*gather\w*: {difference}")
+            replay(device, "--compare", "cpu")

@@ -16,6 +16,7 @@ nvcc_output(features features.cu)
 nvcc_output(algorithms algorithms.cu)
 nvcc_output(linked linked_main.cu linked_part.cu FLAGS -rdc=true --default-stream per-thread)
 nvcc_output(speaking speaking.cu)
+nvcc_output(captured captured.cu)
 nvcc_output(machine-code-only speaking.cu FLAGS -gencode=arch=compute_86,code=sm_86)
 nvcc_output(old_runtime.fatbin old_runtime_kernel.cu FLAGS -fatbin)
 

@@ -1,6 +1,8 @@
 // The compiler process. backend/compile.h describes its protocol.
 #include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Support/ErrorHandling.h>
+#include <llvm/Support/raw_ostream.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -23,7 +25,17 @@ struct Family {
     bool spoils_process = false;
 };
 
+/// The IR that every back end starts from, as text.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature of a code generator
+backend::Code print_neutral_ir(const CompileRequest&, std::vector<ptx::LoweredKernel> kernels) {
+    backend::Code code;
+    llvm::raw_string_ostream stream(code.bytes);
+    for (const ptx::LoweredKernel& kernel : kernels) kernel.module->print(stream, nullptr);
+    return code;
+}
+
 constexpr Family families[] = {
+    {"neutral", print_neutral_ir},
     {"cpu", cpu::generate},
     {"amdgpu", hip::generate},
     // LLVM's SPIR-V back end keeps tables from one module to the next, and then writes invalid code.
