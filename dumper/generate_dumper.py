@@ -69,7 +69,7 @@ ENUMERATION = """\
 """
 
 STRUCTURE = """\
-[[maybe_unused]] void put(Record& r, const char* name, [[maybe_unused]] const {name}& value) {{
+[[maybe_unused]] void put(Record& r, Record::Name name, [[maybe_unused]] const {name}& value) {{
     r.open(name);
     {fields}
     r.close();

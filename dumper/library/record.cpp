@@ -1,18 +1,17 @@
 #include "dumper/library/record.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "support/format.h"
 
 namespace zluda::dumper {
 namespace {
 
-template <typename Number, typename... Base>
-void append_number(std::string& text, Number value, Base... base) {
-    char digits[32];
-    text.append(digits, std::to_chars(digits, std::end(digits), value, base...).ptr);
-}
+/// With its quotes, if it is an address.
+constexpr size_t max_number_bytes = 32;
 
 }  // namespace
 
@@ -23,64 +22,92 @@ const char* find_name(std::span<const Enumerator> all, int64_t value) {
     return nullptr;
 }
 
-void Record::key(const char* name) {
-    if (text_.empty() || text_.back() == '\n') {
-        text_ = '{';
-    } else if (text_.back() != '{' && text_.back() != '[') {
-        text_ += ',';
+inline void Record::make_room(size_t bytes) {
+    if (bytes <= static_cast<size_t>(end_ - next_)) [[likely]]
+        return;
+    const size_t capacity = 2 * (next_ - start_ + bytes);
+    auto larger = std::make_unique<char[]>(capacity);
+    next_ = std::copy(start_, next_, larger.get());
+    larger_buffer_ = std::move(larger);
+    start_ = larger_buffer_.get();
+    end_ = start_ + capacity;
+}
+
+inline void Record::append(std::string_view piece) {
+    make_room(piece.size());
+    next_ = std::copy(piece.begin(), piece.end(), next_);
+}
+
+void Record::key(Name name) {
+    make_room(name.text.size() + sizeof ",\"\":" + max_number_bytes);
+    char* next = next_;
+    if (next == start_) {
+        *next++ = '{';
+    } else if (next[-1] != '{' && next[-1] != '[') {
+        *next++ = ',';
     }
-    if (name) text_.append(1, '"').append(name).append("\":");
+    if (!name.text.empty()) {
+        *next++ = '"';
+        next = std::copy(name.text.begin(), name.text.end(), next);
+        *next++ = '"';
+        *next++ = ':';
+    }
+    next_ = next;
 }
 
-void Record::signed_number(const char* name, int64_t value) {
+void Record::signed_number(Name name, int64_t value) {
     key(name);
-    append_number(text_, value);
+    next_ = std::to_chars(next_, end_, value).ptr;
 }
 
-void Record::unsigned_number(const char* name, uint64_t value) {
+void Record::unsigned_number(Name name, uint64_t value) {
     key(name);
-    append_number(text_, value);
+    next_ = std::to_chars(next_, end_, value).ptr;
 }
 
-void Record::real(const char* name, float value) {
+void Record::real(Name name, float value) {
     if (!std::isfinite(value)) return text(name, std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
     key(name);
-    append_number(text_, value);
+    next_ = std::to_chars(next_, end_, value).ptr;
 }
 
-void Record::address(const char* name, uint64_t value) {
+void Record::address(Name name, uint64_t value) {
     key(name);
-    text_ += "\"0x";
-    append_number(text_, value, 16);
-    text_ += '"';
+    append("\"0x");
+    next_ = std::to_chars(next_, end_, value, 16).ptr;
+    append("\"");
 }
 
-void Record::text(const char* name, const char* value) {
+void Record::text(Name name, const char* value) {
     key(name);
-    if (!value) {
-        text_ += "null";
-        return;
-    }
-    text_ += '"';
+    if (!value) return append("null");
+    append("\"");
     const char* end = value;
     while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\') ++end;
-    text_.append(value, end);
-    for (const char letter : *end ? printable(end) : "") {
-        if (letter == '"' || letter == '\\' || letter == '\n' || letter == '\t') text_ += '\\';
-        text_ += letter == '\n' ? 'n' : letter == '\t' ? 't' : letter;
+    append({value, end});
+    if (*end) {
+        for (const char& letter : printable(end)) {
+            if (letter == '"' || letter == '\\' || letter == '\n' || letter == '\t') append("\\");
+            append({letter == '\n' ? "n" : letter == '\t' ? "t" : &letter, 1});
+        }
     }
-    text_ += '"';
+    append("\"");
 }
 
-void Record::choice(const char* name, const char* known, int64_t value) {
+void Record::choice(Name name, const char* known, int64_t value) {
     known ? text(name, known) : signed_number(name, value);
 }
 
-void Record::open(const char* name, char bracket) {
+void Record::open(Name name, char bracket) {
     key(name);
-    text_ += bracket;
+    *next_++ = bracket;
 }
 
-std::string_view Record::line() { return text_ += "}\n"; }
+void Record::close(char bracket) { append({&bracket, 1}); }
+
+std::string_view Record::line() {
+    append("}\n");
+    return {start_, std::exchange(next_, start_)};
+}
 
 }  // namespace zluda::dumper
