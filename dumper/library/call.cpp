@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <mutex>
 
 #include "dumper/format.h"
@@ -150,7 +151,11 @@ void write_to_log(Record& record) {
 void give_up(const std::string& reason) {
     Log& open = log();
     const std::lock_guard lock(open.mutex);
-    if (open.file) warn(reason);
+    if (open.file) {
+        warn(reason);
+        // Even a full disk usually has room for an empty file.
+        std::ofstream(fs::path(open.process_folder) / cut_short_file).close();
+    }
     open.file = nullptr;
     open.dump_folder = open.process_folder = "";
 }

@@ -68,7 +68,16 @@ void save(const void* module, const std::function<ptx::ImageContents()>& read, c
 
 void note_file(const void* module, const char* path) {
     std::string bytes;
-    if (path) save(module, [&] { return contents_of(bytes = os::read_file(path)); }, path);
+    const auto read = [&] {
+        try {
+            bytes = os::read_file(path);
+        } catch (const Error& error) {
+            // That is the program's problem, not the dump's.
+            throw Error(Status::not_found, error.what());
+        }
+        return contents_of(bytes);
+    };
+    if (path) save(module, read, path);
 }
 
 }  // namespace

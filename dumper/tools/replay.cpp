@@ -25,11 +25,18 @@ const os::Library& driver() {
     return library;
 }
 
+/// The driver's last message, which is "function: code: reason".
+thread_local std::string last_message;
+
+void note_message(void*, CUlogLevel, char* message, size_t length) { last_message.assign(message, length); }
+
 void must(CUresult result, const char* function) {
     if (result == CUDA_SUCCESS) return;
     const char* name = "";
     reinterpret_cast<decltype(&cuGetErrorName)>(driver().find("cuGetErrorName"))(result, &name);
-    fail(Status::launch_failed, "{} gave {}", function, name);
+    const size_t reason = last_message.find(": ", last_message.find(name));
+    fail(Status::launch_failed, "{} gave {}{}", function, name,
+         reason == std::string::npos ? "" : last_message.substr(reason));
 }
 
 struct Buffer {
@@ -243,6 +250,8 @@ ReplayResult replay(const ReplayOptions& options) {
     }
     if (folders.empty())
         fail(Status::not_found, "{} has no captured launch; zluda run --capture makes them", options.folder);
+    CUlogsCallbackHandle listening = nullptr;
+    DRIVER(cuLogsRegisterCallback, note_message, nullptr, &listening);
     DRIVER(cuInit, 0);
 
     Progress progress("replaying");

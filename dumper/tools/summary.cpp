@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "dumper/format.h"
 #include "dumper/tools/failed_kernels.h"
@@ -92,14 +93,17 @@ void Summary::read_log() {
     const std::string path = checked_file(folder_ / calls_file);
     std::ifstream log(path);
     uint64_t number = 1;
+    bool has_header = false;
     // A process that dies leaves zero bytes after its last record, and perhaps half of that record.
-    for (std::string line; std::getline(log, line) && !log.eof(); ++number) {
+    for (std::string line; std::getline(log, line); ++number) {
+        if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
+        if (log.eof() && !Json::accept(line)) break;
         try {
             // The writer's records are shallow, and a deep one would exhaust the stack.
             if (std::ranges::count(line, '{') + std::ranges::count(line, '[') > 2000)
                 reject_damage(path, "a record is too deep");
             const Json record = Json::parse(line);
-            if (number > 1) {
+            if (std::exchange(has_header, true)) {
                 read(record);
                 continue;
             }
@@ -114,7 +118,7 @@ void Summary::read_log() {
             reject_damage(path, format("line {}: {}", number, error.what()));
         }
     }
-    if (number == 1) reject_damage(path, "it is empty");
+    if (!has_header) reject_damage(path, "it has no whole record");
 }
 
 void Summary::read(const Json& record) {
@@ -214,6 +218,11 @@ std::string Summary::kernel_table(size_t max_rows) const {
 std::string Summary::finish() {
     std::string text = format("{} (process {}): {} calls, {} kernels, {} captured launches\n", program_, process_,
                               calls_, kernels_.size(), captures_);
+    const bool is_cut_short = fs::exists(folder_ / cut_short_file);
+    if (is_cut_short) {
+        text += "  The dump could not be written to its end, so later calls are missing.\n";
+        open_.clear();
+    }
     for (const auto& [number, call] : open_) {
         text_.write(printable(format("{} [{}] {} never returned\n", number, call.thread, call.text)));
         text += format("  The process ended inside {}\n", call.text);
@@ -226,7 +235,7 @@ std::string Summary::finish() {
     }
     if (problems.size() > max_listed)
         text += format("  and {} other problems, which are in calls.txt\n", problems.size() - max_listed);
-    if (open_.empty() && first_error_.empty()) text += "  No call failed.\n";
+    if (open_.empty() && first_error_.empty() && !is_cut_short) text += "  No call failed.\n";
     if (is_timed_) text += kernel_table(max_listed);
     text = printable(text + format("  The log is {}\n", (folder_ / "calls.txt").string()));
 

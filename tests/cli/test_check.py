@@ -58,6 +58,8 @@ class Check(Case):
     def test_ptx_is_known_by_its_text_and_a_torn_fat_binary_is_refused(self):
         (self.folder / "KERNEL.TXT").write_bytes(("\ufeff/* a */ // b\n" + EXOTIC).replace("\n", "\r\n").encode())
         self.assertRegex(self.zluda("check", "KERNEL.TXT", status=1).stdout, "(?s)no .*wgmma")
+        (self.folder / "cut.ptx").write_text(EXOTIC.replace(".entry", "\0.entry"))
+        self.assertIn("a zero byte at offset 45", self.zluda("check", "cut.ptx", status=1).stdout)
         (self.folder / "torn.fatbin").write_bytes((PROGRAMS / "old_runtime.fatbin").read_bytes()[:200])
         self.assertIn("cannot be read: the image ends early", self.zluda("check", "torn.fatbin", status=1).stdout)
 

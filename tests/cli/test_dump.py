@@ -63,6 +63,19 @@ class Logs(DumpCase):
         summary = self.dump(*CLIENT, "crash", status=-signal.SIGSEGV).stderr
         self.assertIn("The process ended inside cuDeviceGetName(name=0x8, len=100, dev=0)", summary)
 
+    def test_a_log_that_an_editor_has_saved_gives_the_same_summary(self):
+        self.dump(*CLIENT, "work")
+        log, summary = self.only("dump/*/calls.jsonl"), self.zluda("summary", "dump").stdout
+        text = log.read_bytes()
+        for saved in (text.rstrip(), text + b"\n \n", b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")):
+            log.write_bytes(saved)
+            self.assertEqual(self.zluda("summary", "dump").stdout, summary)
+
+    def test_a_long_name_is_logged_whole(self):
+        self.dump(sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1').cuModuleLoad(0, b'x\\t' * 5000)")
+        records = map(json.loads, self.only("dump/*/calls.jsonl").read_text().splitlines())
+        self.assertEqual([r["arguments"]["fname"] for r in records if "call" in r], ["x\t" * 5000])
+
     def test_each_process_has_its_own_log(self):
         summary = self.dump(*CLIENT, "fork").stderr
         self.assertEqual(len(list(self.folder.glob("dump/process-*/calls.txt"))), 2)
@@ -80,6 +93,8 @@ class Logs(DumpCase):
         (self.folder / "dump").unlink()
         result = self.dump("bash", "-c", 'ulimit -f 2048; exec "$@"', "-", *CLIENT, "long")
         self.assertEqual((result.stdout, result.stderr.count("goes on without its dump")), ("done\n", 1))
+        self.assertIn("later calls are missing", result.stderr)
+        self.assertNotIn("ended inside", result.stderr)
 
 
 class Replay(DumpCase):
@@ -119,6 +134,8 @@ class Replay(DumpCase):
         ):
             description.write_text(json.dumps(original | change))
             self.assertIn(cause, self.zluda("replay", "dump", status=1).stderr)
+        description.write_text(json.dumps(original | {"kernel": "other"}))
+        self.assertIn("the module has no kernel other", self.zluda("replay", "dump", status=1).stdout)
         description.write_text(json.dumps(original))
         (self.launch / "before-0.bin").rename(self.folder / "outside")
         (self.launch / "before-0.bin").symlink_to(self.folder / "outside")
