@@ -113,7 +113,8 @@ bool is_one_module(std::string_view name, std::string_view bytes) {
 void Checker::add_images(std::string_view bytes, Finding& finding) {
     const ProgramContents program = bytes.starts_with("MZ") ? read_pe(bytes) : read_elf(bytes);
     check_imports(program, finding);
-    if (const size_t nul = bytes.find('\0'); finding.file.ends_with(".ptx") && !bytes.starts_with("\xFF\xFE") &&
+    if (const size_t nul = bytes.find('\0');
+        finding.file.ends_with(".ptx") && !bytes.starts_with("\xFF\xFE") &&
         bytes.find_first_not_of(std::string_view("\0 \r\n", 4), nul) != std::string_view::npos) {
         fail(Status::invalid_image, "a zero byte at offset {} ends the PTX before the file ends", nul);
     }
