@@ -1,13 +1,52 @@
 # The build tree has the layout of an installation, so that the parts find each other the same way in both.
+# Windows has one folder, since it looks for libraries beside the program.
 set(ZLUDA_BIN_DIR "${PROJECT_BINARY_DIR}/bin")
-set(ZLUDA_LIB_DIR "${PROJECT_BINARY_DIR}/lib/zluda")
-set(ZLUDA_LIBEXEC_DIR "${PROJECT_BINARY_DIR}/libexec/zluda")
+if(WIN32)
+    set(ZLUDA_SYSTEM windows)
+    set(ZLUDA_LIB_DIR "${ZLUDA_BIN_DIR}")
+    set(ZLUDA_LIBEXEC_DIR "${ZLUDA_BIN_DIR}")
+    set(ZLUDA_DUMP_DIR "${ZLUDA_BIN_DIR}/zluda-dump")
+else()
+    set(ZLUDA_SYSTEM posix)
+    set(ZLUDA_LIB_DIR "${PROJECT_BINARY_DIR}/lib/zluda")
+    set(ZLUDA_LIBEXEC_DIR "${PROJECT_BINARY_DIR}/libexec/zluda")
+    set(ZLUDA_DUMP_DIR "${ZLUDA_LIB_DIR}-dump")
+endif()
 
 # Paths are hashed relative to the checkout, so that clones share their objects.
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     set(CMAKE_CXX_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${CCACHE}")
 endif()
+
+# zluda_replacement(target name version pattern sources...): a library that stands in for NVIDIA's libNAME.so.VERSION.
+# It exports only the names that match the pattern, brings its own libstdc++, and is never unloaded.
+function(zluda_replacement target name version pattern)
+    add_library(${target} SHARED ${ARGN})
+    set_property(GLOBAL APPEND PROPERTY ZLUDA_REPLACEMENTS ${target})
+    if(WIN32)
+        # The linker exports what is not hidden.
+        set(irregular_cuda nvcuda)
+        set(irregular_nvidia-ml nvml)
+        set(irregular_nvrtc nvrtc64_${version}0_0)
+        set(irregular_nvJitLink nvJitLink_${version}0_0)
+        set(file "${name}64_${version}")
+        if(irregular_${name})
+            set(file "${irregular_${name}}")
+        endif()
+        set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${file} RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
+        return()
+    endif()
+    set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
+    file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${pattern}; local: *; };\n")
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${script},-Bsymbolic,-z,nodelete")
+    # A sanitizer's runtime is the program's, and needs to see the C++ library's calls.
+    if(NOT ZLUDA_SANITIZE)
+        target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc "LINKER:-z,defs")
+    endif()
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
+endfunction()
 
 # zluda_test(NAME name LABEL label [TIMEOUT seconds] [ENVIRONMENT K=V...] COMMAND ...)
 # Tests get a kernel cache of their own, the CPU device unless they name another, and none of the caller's CUDA settings.

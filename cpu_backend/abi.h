@@ -8,6 +8,13 @@
 
 #include "ptx/device_abi.h"
 
+/// Code objects are the same on every system, so on Windows the runtime changes convention at each call.
+#if defined(_WIN32) && defined(__x86_64__)
+#define ZLUDA_KERNEL_ABI __attribute__((sysv_abi))
+#else
+#define ZLUDA_KERNEL_ABI
+#endif
+
 namespace zluda::cpu {
 
 /// The block that a worker is running. Generated code only reads it.
@@ -25,7 +32,7 @@ struct Block {
 };
 
 /// Runs the groups `first` to `end` of a block. A group is `Descriptor::lanes` consecutive threads.
-using Entry = void (*)(const Block* block, uint32_t first, uint32_t end);
+using Entry = void(ZLUDA_KERNEL_ABI*)(const Block* block, uint32_t first, uint32_t end);
 
 struct Descriptor {
     uint32_t lanes;        ///< 1 on the scalar path
@@ -56,6 +63,7 @@ inline constexpr uint32_t clock_khz = 1'000'000;
 
 /// Words of TargetName::features that are ours. The rest are LLVM's, such as "+avx512vnni".
 inline constexpr const char* scalar_feature = "scalar";
+inline constexpr const char* no_red_zone_feature = "no-red-zone";  ///< Windows may write below the stack pointer
 inline constexpr const char* tune_feature = "tune=";
 
 }  // namespace zluda::cpu

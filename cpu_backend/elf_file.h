@@ -1,13 +1,14 @@
 // Reads the tables of a 64-bit ELF file. Anything out of bounds throws Status::invalid_image.
 #pragma once
 
-#include <elf.h>
+
 
 #include <cstring>
 #include <string_view>
 #include <vector>
 
 #include "support/error.h"
+#include "support/elf.h"
 
 namespace zluda::cpu {
 

@@ -12,36 +12,64 @@ set(ZLUDA_TOOLS "${default_tools}" CACHE PATH "Where the scripts put packages th
 find_package(Threads REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-# What goes into the driver is linked statically, so that it loads on any machine.
-foreach(name zstd lz4 xxhash)
-    find_library(${name}_LIBRARY "lib${name}.a" REQUIRED)
-    add_library(ext::${name} STATIC IMPORTED)
-    set_target_properties(ext::${name} PROPERTIES IMPORTED_LOCATION "${${name}_LIBRARY}")
-endforeach()
-
-# Header-only: fmt, nlohmann/json, CLI11 and Catch2 2.
-foreach(header fmt/core.h nlohmann/json.hpp CLI/CLI.hpp catch2/catch.hpp)
+# Header-only: fmt, nlohmann/json, CLI11, Catch2 2, xxHash, and Level Zero's declarations.
+foreach(header fmt/core.h nlohmann/json.hpp CLI/CLI.hpp catch2/catch.hpp xxhash.h level_zero/ze_api.h)
     string(MAKE_C_IDENTIFIER "${header}" name)
-    find_path(${name}_DIR "${header}" REQUIRED)
-    include_directories(SYSTEM "${${name}_DIR}")
+    find_path(${name}_DIR "${header}" NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+    if(CMAKE_CROSSCOMPILING)
+        # The rest of that folder is for this machine.
+        string(REGEX MATCH "^[^/]*" top "${header}")
+        file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include")
+        file(CREATE_LINK "${${name}_DIR}/${top}" "${PROJECT_BINARY_DIR}/include/${top}" SYMBOLIC)
+        include_directories(SYSTEM "${PROJECT_BINARY_DIR}/include")
+    else()
+        include_directories(SYSTEM "${${name}_DIR}")
+    endif()
 endforeach()
 
-find_library(CAPSTONE_LIBRARY capstone REQUIRED)
+# Libraries are linked statically, so that what we ship loads on any machine.
+function(zluda_static_library target name)
+    find_library(${name}_LIBRARY "lib${name}.a" REQUIRED)
+    add_library(${target} STATIC IMPORTED)
+    set_target_properties(${target} PROPERTIES IMPORTED_LOCATION "${${name}_LIBRARY}")
+endfunction()
 
+zluda_static_library(ZLIB::ZLIB z)
+if(CMAKE_CROSSCOMPILING)
+    include(ext/Decompressors.cmake)
+else()
+    zluda_static_library(ext::zstd zstd)
+    zluda_static_library(ext::lz4 lz4)
+endif()
+
+# This machine's LLVM, whose clang builds the device libraries.
 find_program(LLVM_CONFIG llvm-config-22 REQUIRED)
 foreach(part includedir libdir bindir)
     execute_process(COMMAND "${LLVM_CONFIG}" --${part} OUTPUT_VARIABLE llvm_${part} OUTPUT_STRIP_TRAILING_WHITESPACE)
 endforeach()
 set(LLVM_TOOLS_DIR "${llvm_bindir}")
-find_library(LLVM_LIBRARY LLVM HINTS "${llvm_libdir}" NO_DEFAULT_PATH REQUIRED)
-add_library(ext::llvm INTERFACE IMPORTED)
-target_include_directories(ext::llvm INTERFACE "${llvm_includedir}")
-target_link_libraries(ext::llvm INTERFACE "${LLVM_LIBRARY}")
 
-add_library(ext::lld INTERFACE IMPORTED)
-find_package(ZLIB REQUIRED)
-target_link_libraries(ext::lld INTERFACE
-    "${llvm_libdir}/liblldELF.a" "${llvm_libdir}/liblldCommon.a" ext::llvm ext::zstd ZLIB::ZLIB)
+if(ZLUDA_COMPILER)
+    if(CMAKE_CROSSCOMPILING)
+        set(ZLUDA_TARGET_LLVM "" CACHE PATH "An installation of LLVM 22, lld and Capstone for the target system")
+        set(llvm_includedir "${ZLUDA_TARGET_LLVM}/include")
+        set(llvm_libdir "${ZLUDA_TARGET_LLVM}/lib")
+    endif()
+    find_library(CAPSTONE_ARCHIVE libcapstone.a HINTS "${llvm_libdir}" NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+    set(CAPSTONE_LIBRARY "${CAPSTONE_ARCHIVE}")
+    find_library(LLVM_LIBRARY NAMES LLVM LLVM-22 HINTS "${llvm_libdir}" NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+
+    # The compiler is linked twice: quickly against the shared library, and for installation against the archives.
+    add_library(ext::llvm INTERFACE IMPORTED)
+    target_include_directories(ext::llvm INTERFACE "${llvm_includedir}")
+    target_link_libraries(ext::llvm INTERFACE "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:ZLUDA_OWN_LLVM>>>:${LLVM_LIBRARY}>")
+    file(GLOB LLVM_ARCHIVES "${llvm_libdir}/libLLVM*.a" "${llvm_libdir}/libPolly*.a")
+    list(FILTER LLVM_ARCHIVES EXCLUDE REGEX "[.]dll[.]a$")
+
+    add_library(ext::lld INTERFACE IMPORTED)
+    target_link_libraries(ext::lld INTERFACE
+        "${llvm_libdir}/liblldELF.a" "${llvm_libdir}/liblldCommon.a" ext::llvm ext::zstd ZLIB::ZLIB)
+endif()
 
 # NVIDIA's toolkit: headers for the driver's signatures, and nvcc, ptxas and the stub library for tests.
 # The scripts install it under ZLUDA_TOOLS only if the one on the path will not do.
@@ -50,6 +78,6 @@ file(REAL_PATH "${NVCC}" real_nvcc)
 cmake_path(GET real_nvcc PARENT_PATH CUDA_BIN_DIR)
 cmake_path(GET CUDA_BIN_DIR PARENT_PATH cuda_root)
 find_program(PTXAS ptxas HINTS "${CUDA_BIN_DIR}" REQUIRED)
-find_path(CUDA_INCLUDE_DIR cudaTypedefs.h HINTS "${cuda_root}/include" /usr/local/cuda/include REQUIRED)
+find_path(CUDA_INCLUDE_DIR cudaTypedefs.h HINTS "${cuda_root}/include" /usr/local/cuda/include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 add_library(ext::cuda_headers INTERFACE IMPORTED)
 target_include_directories(ext::cuda_headers INTERFACE "${CUDA_INCLUDE_DIR}")

@@ -2,6 +2,10 @@ file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
 add_library(zluda_hip_runtime STATIC ${runtime_sources})
 target_link_libraries(zluda_hip_runtime PUBLIC zluda_backend)
 
+if(NOT ZLUDA_COMPILER)
+    return()
+endif()
+
 # The primitives, and the parts of the device library that AMD GPUs have instructions for, as bitcode for any processor.
 file(GLOB library_sources CONFIGURE_DEPENDS library/*.cpp)
 add_library(zluda_hip_library OBJECT ${library_sources})

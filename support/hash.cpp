@@ -1,5 +1,6 @@
 #include "support/hash.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "support/format.h"

@@ -32,34 +32,15 @@ foreach(name hip ze)
     endif()
 endforeach()
 
-# zluda_replacement(target name version pattern sources...): a library that stands in for NVIDIA's libNAME.so.VERSION.
-# It exports only the names that match the pattern, brings its own libstdc++, and is never unloaded.
-function(zluda_replacement target name version pattern)
-    add_library(${target} SHARED ${ARGN})
-    set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
-    file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${pattern}; local: *; };\n")
-    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
-        "LINKER:--version-script=${script},-Bsymbolic,-z,nodelete,-z,defs")
-    set_target_properties(${target} PROPERTIES
-        OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
-endfunction()
-
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*/*.cpp)
 zluda_replacement(zluda_driver cuda 1 "cu*" ${driver_sources} "${generated}/exports.cpp")
 target_link_libraries(zluda_driver PRIVATE zluda_api zluda_common)
-add_dependencies(zluda_driver zluda-compiler)
+if(ZLUDA_COMPILER)
+    add_dependencies(zluda_driver zluda-compiler)
+endif()
 
 zluda_replacement(zluda_nvml nvidia-ml 1 "nvml*" nvml/nvml.cpp)
 target_link_libraries(zluda_nvml PRIVATE zluda_common)
-
-zluda_replacement(zluda_shims zluda-shims 1 zluda_forward_call compiler_shims/shims.cpp compiler_shims/cubin.cpp)
-target_link_libraries(zluda_shims PRIVATE zluda_support zluda_ptx)
-
-add_library(zluda-hooks MODULE loader_hooks/hooks.cpp loader_hooks/compilers.cpp)
-add_dependencies(zluda-hooks zluda_shims)
-target_compile_options(zluda-hooks PRIVATE -fno-exceptions)
-target_link_options(zluda-hooks PRIVATE -nostdlib++ -static-libgcc "LINKER:--as-needed,-z,defs")
-set_target_properties(zluda-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(zluda ${cli_sources})
@@ -67,4 +48,17 @@ target_link_libraries(zluda PRIVATE zluda_api zluda_common ZLIB::ZLIB)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_compile_definitions(zluda PRIVATE ZLUDA_VERSION="${PROJECT_VERSION}")
 set_target_properties(zluda PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_BIN_DIR}")
-add_dependencies(zluda zluda_driver zluda_nvml zluda-hooks)
+add_dependencies(zluda zluda_driver zluda_nvml)
+
+if(NOT WIN32)
+    zluda_replacement(zluda_shims zluda-shims 1 zluda_forward_call compiler_shims/shims.cpp compiler_shims/cubin.cpp)
+    target_link_libraries(zluda_shims PRIVATE zluda_support zluda_ptx)
+
+    add_library(zluda-hooks MODULE loader_hooks/hooks.cpp loader_hooks/compilers.cpp)
+    add_dependencies(zluda-hooks zluda_shims)
+    # It is loaded into every child process, where no sanitizer's runtime need be.
+    target_compile_options(zluda-hooks PRIVATE -fno-exceptions -fno-sanitize=all)
+    target_link_options(zluda-hooks PRIVATE -nostdlib++ -static-libgcc -fno-sanitize=all "LINKER:--as-needed,-z,defs")
+    set_target_properties(zluda-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
+    add_dependencies(zluda zluda-hooks)
+endif()

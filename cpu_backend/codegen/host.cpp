@@ -27,6 +27,8 @@ Host::Words Host::read(const backend::TargetName& name) {
     for (StringRef word : split(name.features, ',')) {
         if (word == scalar_feature) {
             words.scalar = true;
+        } else if (word == no_red_zone_feature) {
+            words.no_red_zone = true;
         } else if (word.consume_front(tune_feature)) {
             words.tune = word;
         } else if (!word.empty()) {
@@ -79,6 +81,7 @@ void Host::mark_functions(Module& module) const {
         function.addFnAttr("target-cpu", words_.processor);
         function.addFnAttr("target-features", words_.features);
         if (!words_.tune.empty()) function.addFnAttr("tune-cpu", words_.tune);
+        if (words_.no_red_zone) function.addFnAttr(Attribute::NoRedZone);
         function.addFnAttr("prefer-vector-width", "512");
         function.addFnAttr("min-legal-vector-width", "512");
         function.addFnAttr("warn-stack-size", "0");

@@ -25,7 +25,7 @@ public:
 private:
     struct Words {
         std::string triple, processor, features, tune;
-        bool scalar = false;
+        bool scalar = false, no_red_zone = false;
     };
     static Words read(const backend::TargetName& name);
 

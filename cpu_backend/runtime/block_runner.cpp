@@ -12,8 +12,8 @@ namespace {
 
 /// On each side of shared memory. A GPU forgives a kernel that reads a little outside it and ignores the value.
 constexpr uint64_t shared_margin = 64 << 10;
-/// Room on every stack for the runtime's own frames.
-constexpr uint64_t runtime_stack_bytes = 16 << 10;
+/// Room on every stack for the runtime's own frames. Windows also handles a fault there.
+constexpr uint64_t runtime_stack_bytes = (os::is_windows ? 32 : 16) << 10;
 /// For the loop over blocks.
 constexpr uint64_t outer_stack_bytes = 64 << 10;
 /// Host frames are larger than the GPU's, for which programs choose their stack limit.
@@ -65,13 +65,13 @@ void BlockRunner::prepare(Grid& grid) {
 void BlockRunner::run(Grid& grid, uint32_t participant) noexcept {
     try {
         prepare(grid);
-        system::set_fault_handler(
-            [](void* argument, uint64_t address, bool address_is_known) {
+        system::enter_kernel(
+            [](void* argument, const system::Fault& fault) {
                 auto& runner = *static_cast<BlockRunner*>(argument);
-                runner.fault_address_ = address;
-                runner.stop(address_is_known ? Stop::bad_address : Stop::unknown_bad_address);
+                runner.fault_ = fault;
+                runner.stop(Stop::fault);
             },
-            this);
+            this, *stack_pages_);
     } catch (const Error& error) {
         grid.fail(error);
         return;
@@ -81,7 +81,7 @@ void BlockRunner::run(Grid& grid, uint32_t participant) noexcept {
     stop_ = Stop::none;
     const auto start = [](void* runner) { static_cast<BlockRunner*>(runner)->run_blocks(); };
     zluda_switch_fiber(&host_, start_fiber(stacks + stacks_bytes, start, this));
-    system::set_fault_handler(nullptr, nullptr);
+    system::leave_kernel();
     report_stop();
 }
 
@@ -122,10 +122,14 @@ void BlockRunner::report_stop() {
         report(Status::stack_overflow, "a thread ran out of stack; raise CU_LIMIT_STACK_SIZE (cudaLimitStackSize)");
         break;
     case Stop::deadlock: report(Status::launch_failed, "its threads wait at barriers that cannot complete"); break;
-    case Stop::bad_address: report(Status::illegal_address, format("illegal access to {:#x}", fault_address_)); break;
-    case Stop::unknown_bad_address:
-        report(Status::illegal_address, "access to an impossible or misaligned address");
-        break;
+    case Stop::fault:
+        switch (fault_.kind) {
+            using enum system::Fault::Kind;
+        case bad_address: return report(Status::illegal_address, format("illegal access to {:#x}", fault_.address));
+        case impossible_address: return report(Status::illegal_address, "illegal access to an impossible address");
+        case misaligned: return report(Status::misaligned_address, "access to a misaligned address");
+        case bad_instruction: return report(Status::launch_failed, "this processor cannot run one of its instructions");
+        }
     }
 }
 

@@ -29,7 +29,7 @@ public:
     void yield();
     [[noreturn]] void exit();
 
-    enum class Stop : uint8_t { none, aborted, stack_overflow, deadlock, bad_address, unknown_bad_address };
+    enum class Stop : uint8_t { none, aborted, stack_overflow, deadlock, fault };
     [[noreturn]] void stop(Stop reason);
 
 private:
@@ -80,7 +80,7 @@ private:
 
     Suspended host_ = nullptr, between_blocks_ = nullptr;
     Stop stop_ = Stop::none;
-    uint64_t fault_address_ = 0;
+    system::Fault fault_{};
     uint32_t current_ = 0, ready_begin_ = 0, ready_end_ = 0, live_warps_ = 0, open_barriers_ = 0, yields_ = 0;
     std::array<uint16_t, ptx::max_block_threads> ready_{};
     std::array<Suspended, ptx::max_block_threads> fibers_{};

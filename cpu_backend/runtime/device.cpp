@@ -116,6 +116,7 @@ public:
     }
 
     Address reserve(uint64_t bytes, uint64_t alignment, Address preferred) override {
+        if (!system::can_share_memory) return backend::Device::reserve(bytes, alignment, preferred);
         alignment = std::max(alignment, backend::virtual_memory_granularity);
         if (preferred && preferred % alignment == 0) {
             const Address address = system::reserve(bytes, preferred);
@@ -178,7 +179,8 @@ backend::Discovery discover(const Options& options) {
         info.shared_bytes_per_block = ptx::max_shared_bytes;
         info.l2_bytes = system::cache_bytes();
         info.clock_khz = clock_khz;
-        info.integrated = info.host_reaches_device_memory = info.has_virtual_memory = info.can_export_memory = true;
+        info.integrated = info.host_reaches_device_memory = true;
+        info.has_virtual_memory = info.can_export_memory = system::can_share_memory;
         found.devices.push_back(std::make_unique<Device>(std::move(info), options, arena));
     }
     return found;

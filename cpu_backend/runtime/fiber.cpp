@@ -2,11 +2,14 @@
 
 extern "C" void zluda_enter_fiber();
 
+#ifndef _WIN32
+asm(".hidden zluda_switch_fiber, zluda_enter_fiber");
+#endif
+
 #if defined(__x86_64__)
 asm(R"(
     .text
     .globl zluda_switch_fiber, zluda_enter_fiber
-    .hidden zluda_switch_fiber, zluda_enter_fiber
     .p2align 5
 zluda_switch_fiber:
     push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
@@ -15,13 +18,13 @@ zluda_switch_fiber:
     pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
     ret
 zluda_enter_fiber:
-    .cfi_startproc
-    .cfi_undefined rip
-    mov %r14, %rdi
-    call *%r15
-    ud2
-    .cfi_endproc
-)");
+)"
+#ifdef _WIN32
+    "mov %r14, %rcx; sub $32, %rsp; call *%r15; ud2"
+#else
+    ".cfi_startproc; .cfi_undefined rip; mov %r14, %rdi; call *%r15; ud2; .cfi_endproc"
+#endif
+);
 namespace {
 constexpr int saved_words = 7, return_word = 6;
 }
@@ -29,7 +32,6 @@ constexpr int saved_words = 7, return_word = 6;
 asm(R"(
     .text
     .globl zluda_switch_fiber, zluda_enter_fiber
-    .hidden zluda_switch_fiber, zluda_enter_fiber
     .p2align 5
 zluda_switch_fiber:
     stp x19, x20, [sp, #-160]!; stp x21, x22, [sp, #16]; stp x23, x24, [sp, #32]; stp x25, x26, [sp, #48]

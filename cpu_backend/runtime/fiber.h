@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "cpu_backend/abi.h"
+
 namespace zluda::cpu {
 
 /// A suspended fiber: its stack pointer, with its registers saved there.
@@ -11,6 +13,6 @@ using Suspended = void*;
 /// Prepares a stack to call `start(argument)`, which must not return.
 Suspended start_fiber(uint64_t stack_top, void (*start)(void*), void* argument);
 
-extern "C" void zluda_switch_fiber(Suspended* from, Suspended to);
+extern "C" ZLUDA_KERNEL_ABI void zluda_switch_fiber(Suspended* from, Suspended to);
 
 }  // namespace zluda::cpu

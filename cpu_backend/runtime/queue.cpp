@@ -185,6 +185,8 @@ private:
                 if (pending_.empty()) return;
                 batch.swap(pending_);
             }
+            const auto is_launch = [](const Command& command) { return std::holds_alternative<GridLaunch>(command); };
+            if (std::ranges::any_of(batch, is_launch)) system::watch_for_faults();
             for (const Command& command : batch) {
                 std::visit([this](const auto& work) { this->run(work); }, command);
                 if (!std::holds_alternative<Signal>(command)) complete_one();

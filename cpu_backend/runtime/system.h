@@ -5,6 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "support/os/platform.h"
+
+/// For a function that never returns to its caller, or changes stacks. Sanitizers would lose track of both.
+#define ZLUDA_ON_FIBER [[clang::disable_sanitizer_instrumentation]]
+
 namespace zluda::cpu::system {
 
 enum class Protection : uint8_t { none, read, read_write, read_execute };
@@ -35,6 +40,9 @@ private:
     uint64_t bytes_, address_;
 };
 
+/// Whether MemoryFile works, and part of a reservation can be released.
+inline constexpr bool can_share_memory = !os::is_windows;
+
 /// Memory that several mappings and processes can share.
 class MemoryFile {
 public:
@@ -60,10 +68,25 @@ private:
 int process_id();
 /// Gives a thread of ours its name and the default floating-point mode, and keeps the program's signals off it.
 void prepare_thread(const char* name);
-/// While the calling thread has a handler, a bad memory access calls it, and it must not return. Faults of other
-/// threads go where they went before.
-using FaultHandler = void (*)(void* argument, uint64_t address, bool address_is_known);
-void set_fault_handler(FaultHandler handler, void* argument);
+
+struct Fault {
+    enum class Kind : uint8_t { bad_address, impossible_address, misaligned, bad_instruction };
+    Kind kind;
+    uint64_t address;  ///< of the access, for `bad_address`
+};
+using FaultHandler = void (*)(void* argument, const Fault& fault);
+
+/// Call it before running kernels, and again whenever the program may have set handlers of its own since.
+void watch_for_faults();
+/// Between these two, the calling thread runs on `stacks`. A fault calls the handler, which must not return. Faults of
+/// other threads go where they went before.
+void enter_kernel(FaultHandler handler, void* argument, const Pages& stacks);
+void leave_kernel();
+
+#ifdef _WIN32
+/// From Windows's own C library, or null: MinGW's `fma` rounds twice.
+void* exact_math_function(const char* name);
+#endif
 
 /// These follow the affinity and the cgroup.
 uint32_t usable_cores();

@@ -1,6 +1,7 @@
 // Names this machine's processor to the compiler, without LLVM's help.
 #include "backend/discovery.h"
 #include "cpu_backend/abi.h"
+#include "support/os/platform.h"
 
 namespace zluda::cpu {
 namespace {
@@ -40,6 +41,7 @@ backend::TargetName target_name(const Options& options) {
     backend::TargetName target{.family = "cpu", .processor = options.processor};
     if (target.processor.empty()) describe_this_machine(target);
     if (options.scalar) add_feature(target, scalar_feature);
+    if (os::is_windows) add_feature(target, no_red_zone_feature);
     return target;
 }
 

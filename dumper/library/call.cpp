@@ -15,6 +15,7 @@
 #include "support/os/process.h"
 #include "support/os/program.h"
 #include "zluda/common/installation.h"
+#include "support/os/environment.h"
 
 namespace zluda::dumper {
 namespace {
@@ -36,10 +37,7 @@ std::mutex opening;
 thread_local bool is_observing = false;
 thread_local uint64_t thread_number = 0;
 
-std::string variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value ? value : "";
-}
+using os::variable;
 
 uint64_t now() { return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(1); }
 
@@ -55,15 +53,15 @@ Log::Log() {
         for (int attempt = 2; !fs::create_directory(own); ++attempt) {
             own = folder / format("{}{}-{}", process_prefix, os::process_id(), attempt);
         }
-        file = std::make_unique<os::AppendFile>(own / calls_file);
+        file = std::make_unique<os::AppendFile>((own / calls_file).string());
         Record header;
         header.number("format", format_version);
         header.number("process", os::process_id());
         header.text("program", os::program_path().c_str());
         header.number("time", now());
         file->append(header.line());
-        dump_folder = folder;
-        process_folder = own;
+        dump_folder = folder.string();
+        process_folder = own.string();
     } catch (const fs::filesystem_error& error) {
         warn(format("cannot write {}: {}", error.path1().string(), error.code().message()));
     } catch (const Error& error) {
@@ -89,7 +87,7 @@ void log_drivers_message(void*, CUlogLevel, char* message, size_t length) {
 
 Driver open_driver() try {
     const std::string chosen = variable("ZLUDA_DUMP_DRIVER");
-    const Driver found = read_driver(os::Library(chosen.empty() ? library_folder() + "/libcuda.so.1" : chosen));
+    const Driver found = read_driver(os::Library(chosen.empty() ? driver_path() : chosen));
     if (found.cuInit == &::cuInit) fail(Status::invalid_value, "ZLUDA_DUMP_DRIVER must be the path of another driver");
     CUlogsCallbackHandle handle = nullptr;
     if (found.cuLogsRegisterCallback) found.cuLogsRegisterCallback(log_drivers_message, nullptr, &handle);

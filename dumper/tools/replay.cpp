@@ -21,7 +21,7 @@ namespace zluda::dumper {
 namespace {
 
 const os::Library& driver() {
-    static const os::Library library(library_folder() + "/libcuda.so.1");
+    static const os::Library library(driver_path());
     return library;
 }
 

@@ -9,21 +9,29 @@
 #include "support/os/file.h"
 #include "support/os/program.h"
 #include "zluda/common/progress.h"
+#include "support/os/environment.h"
+#include "support/os/platform.h"
 
 namespace zluda::dumper {
 namespace {
 
 /// Copies text without the user's home folder, or the zero bytes that follow the log of a process that died.
 void copy_text(const fs::path& from, const fs::path& to) {
-    const char* set = std::getenv("HOME");
-    std::string home = set ? set : "";
+    std::string home = os::home_folder();
     while (home.ends_with('/')) home.pop_back();
+    std::vector<std::string> spellings{home + "/"};
+    if (os::is_windows) {
+        const std::string quoted = Json(home + "\\").dump();
+        spellings = {home + "/", home + "\\", quoted.substr(1, quoted.size() - 2)};
+    }
     std::ifstream input(from);
     std::ofstream output(to);
     for (std::string line; std::getline(input, line);) {
         std::erase(line, '\0');
-        for (size_t at = 0; !home.empty() && (at = line.find(home + "/", at)) != std::string::npos; ++at)
-            line.replace(at, home.size(), "~");
+        for (const std::string& spelling : spellings) {
+            for (size_t at = 0; !home.empty() && (at = line.find(spelling, at)) != std::string::npos; ++at)
+                line.replace(at, spelling.size(), "~/");
+        }
         if (!line.empty() || !input.eof()) output << line << '\n';
     }
     if (!input.eof() || !output.flush())

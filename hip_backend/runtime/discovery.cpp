@@ -1,21 +1,24 @@
 // Finds HIP and its GPUs, or says why there are none.
 #include "backend/discovery.h"
 
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstdlib>
+
+
 #include <cstring>
 
 #include "hip_backend/abi.h"
 #include "hip_backend/processors.h"
 #include "hip_backend/runtime/device.h"
+#include "support/os/environment.h"
+#include "support/os/file.h"
+#include "support/os/platform.h"
 
 namespace zluda::hip {
 namespace {
 
 constexpr const char* install_remedy =
-    "install ROCm 6 or 7 (its HIP runtime is enough), or set ROCM_PATH to where it is";
+    os::is_windows ? "install AMD's current graphics driver, which brings HIP, or set HIP_PATH to AMD's HIP SDK"
+                   : "install ROCm 6 or 7 (its HIP runtime is enough), or set ROCM_PATH to where it is";
 constexpr int major_version_unit = 10'000'000;
 
 backend::Discovery absent(std::string problem, std::string remedy) {
@@ -24,16 +27,23 @@ backend::Discovery absent(std::string problem, std::string remedy) {
 
 /// ROCM_PATH is the user's choice, so nothing else is tried beside it.
 std::vector<std::string> library_folders() {
-    if (const char* root = std::getenv("ROCM_PATH"); root && *root)
-        return {format("{}/lib/", root), format("{}/lib64/", root)};
-    return {"", "/opt/rocm/lib/"};
+    if (const std::string root = os::variable("ROCM_PATH"); !root.empty())
+        return os::is_windows ? std::vector{root + "/bin/"} : std::vector{root + "/lib/", root + "/lib64/"};
+    if (!os::is_windows) return {"", "/opt/rocm/lib/"};
+    const std::string kit = os::variable("HIP_PATH");
+    return kit.empty() ? std::vector<std::string>{""} : std::vector<std::string>{"", kit + "/bin/"};
+}
+
+std::string library_name(int version) {
+    if (!os::is_windows) return format("libamdhip64.so.{}", version);
+    return version < 6 ? "amdhip64.dll" : format("amdhip64_{}.dll", version);
 }
 
 /// `trouble` gets the loader's complaint about a library that is there but does not load.
 std::optional<os::Library> open_any(std::initializer_list<int> versions, std::string& trouble) {
     for (const std::string& folder : library_folders()) {
         for (const int version : versions) {
-            const std::string name = format("{}libamdhip64.so.{}", folder, version);
+            const std::string name = folder + library_name(version);
             try {
                 return os::Library(name);
             } catch (const Error& error) {
@@ -46,11 +56,13 @@ std::optional<os::Library> open_any(std::initializer_list<int> versions, std::st
 }
 
 backend::Discovery explain_no_gpu() {
-    if (access("/dev/kfd", R_OK | W_OK) == 0) {
+    if (os::is_windows) return absent("HIP finds no GPU", "update AMD's graphics driver, and check that it lists the GPU");
+    const os::Permission permission = os::permission_to_use("/dev/kfd");
+    if (permission == os::Permission::granted) {
         return absent("HIP finds no GPU",
                       "check that `rocminfo` lists it, and that HIP_VISIBLE_DEVICES does not hide it");
     }
-    if (errno == ENOENT) {
+    if (permission == os::Permission::absent) {
         return absent("HIP finds no GPU, and there is no /dev/kfd",
                       "load the amdgpu kernel driver; in a container, pass in /dev/kfd and /dev/dri");
     }
@@ -99,11 +111,11 @@ backend::Discovery discover(const Options& options) {
     if (!library) {
         if (!trouble.empty())
             return absent("HIP does not load: " + trouble,
-                          "repair ROCm's installation, or put the libraries that it needs on LD_LIBRARY_PATH");
+                          format("repair ROCm's installation, or put the libraries that it needs on {}", os::is_windows ? "PATH" : "LD_LIBRARY_PATH"));
         if (open_any({5, 4}, trouble)) return absent("the installed ROCm is older than version 6", install_remedy);
         const std::string folder = library_folders().front();
         return absent(
-            format("ROCm is not installed (no libamdhip64.so.7 or .so.6{}{})", folder.empty() ? "" : " in ", folder),
+            format("ROCm is not installed (no {} or {}{}{})", library_name(7), os::is_windows ? library_name(6) : ".so.6", folder.empty() ? "" : " in ", folder),
             install_remedy);
     }
     try {

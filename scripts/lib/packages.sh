@@ -91,9 +91,41 @@ need_python_applications() {
         'cuda-toolkit[nvrtc,cudart,cccl,curand,nvvm]==13.0.3.0'
 }
 
+# MinGW-w64 and Wine. Debian has no Windows build of zstd or LZ4, so their source packages go to $tools/sources.
+need_windows_tools() (
+    need_debian g++-mingw-w64-x86-64-posix libz-mingw-w64-dev wine wine64 xz-utils
+    mkdir -p "$tools"
+    exec 9>"$tools/sources.lock"
+    flock 9
+    [[ ! -d $tools/sources ]] || return 0
+    echo "Installing into $tools/sources: Debian's sources of zstd and LZ4"
+    rm -rf "$tools/sources.part"
+    mkdir -p "$tools"/sources.part/{apt/lists/partial,libzstd,lz4}
+    cd "$tools/sources.part/apt"
+    # The system's own mirrors, with lists of our own, so that no setting changes and root is not needed.
+    # shellcheck disable=SC2016
+    apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Created-By: Packages' \
+        'Component: main' "Release: $(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" | sort -u >sources.list
+    apt=(apt-get -qq -o Acquire::Retries=3 -o "APT::Sandbox::User=$(id -un)" -o "Dir::Etc::SourceList=$PWD/sources.list"
+        -o Dir::Etc::SourceParts=/dev/null -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD")
+    # A mirror of another vendor's may have no sources.
+    "${apt[@]}" update || true
+    "${apt[@]}" source --download-only libzstd lz4
+    for name in libzstd lz4; do tar -xf "$name"_*.orig.tar.?z -C "../$name" --strip-components=1; done
+    cd "$tools"
+    rm -r sources.part/apt
+    mv sources.part sources
+)
+
 need_lint_tools() {
     need_debian "${lint_packages[@]}"
     need_wheels lint 'ruff==0.14.*' 'mypy==1.18.*'
+}
+
+# build_preset NAME [TARGETS...]: builds in build-NAME.
+build_preset() {
+    [[ -f $root/build-$1/build.ninja ]] || (cd "$root" && cmake --preset "$1")
+    ninja -C "$root/build-$1" -j "$(nproc)" "${@:2}"
 }
 
 # build_project [TARGETS...]

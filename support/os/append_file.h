@@ -26,8 +26,8 @@ private:
 
     const std::string path_;
     Descriptor file_;
-    char* window_ = nullptr;
-    uint64_t size_ = 0;
+    [[maybe_unused]] char* window_ = nullptr;
+    [[maybe_unused]] uint64_t size_ = 0;
     bool trimmed_ = false;
 };
 

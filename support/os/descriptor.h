@@ -1,14 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <utility>
 
 namespace zluda::os {
 
-/// Owns a file descriptor.
+/// Owns a file descriptor, or a handle of Windows.
 class Descriptor {
 public:
-    explicit Descriptor(int number = -1) : number_(number) {}
+    #ifdef _WIN32
+    using Number = intptr_t;
+#else
+    using Number = int;
+#endif
+
+    explicit Descriptor(Number number = -1) : number_(number) {}
     Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
     Descriptor& operator=(Descriptor&& other) noexcept {
         std::swap(number_, other.number_);
@@ -16,12 +23,12 @@ public:
     }
     ~Descriptor();
 
-    int get() const { return number_; }
-    int release() { return std::exchange(number_, -1); }
+    Number get() const { return number_; }
+    Number release() { return std::exchange(number_, -1); }
     explicit operator bool() const { return number_ >= 0; }
 
 private:
-    int number_;
+    Number number_;
 };
 
 /// Throws "cannot `action` `subject`: " and the reason that errno gives.

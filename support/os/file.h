@@ -15,6 +15,10 @@ void replace_file(const std::string& path, std::string_view bytes);
 /// Changes whenever the file is rebuilt or replaced.
 std::string file_identity(const std::string& path);
 
+enum class Permission : unsigned char { granted, denied, absent };
+/// To read and write a file or a device.
+Permission permission_to_use(const std::string& path);
+
 /// A new folder for the user alone, which is removed with all that it holds.
 class TemporaryFolder {
 public:

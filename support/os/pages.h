@@ -32,7 +32,7 @@ public:
     ~SharedPage();
 
     void* memory() const { return memory_; }
-    Name name() const;
+    Name name() const { return name_; }
     /// The caller owns the result.
     int new_descriptor() const;
 
@@ -40,6 +40,7 @@ private:
     void map();
 
     Descriptor file_;
+    Name name_{};
     void* memory_ = nullptr;
 };
 

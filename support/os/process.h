@@ -20,6 +20,8 @@ std::string file_containing(const void* address);
 const void* foreign_caller();
 
 void in_forked_child(void (*function)());
+/// Windows stops a process's other threads, wherever they are, before its libraries run their last code.
+bool other_threads_are_gone();
 /// Calls `function` when this thread ends, though not when the process exits. Each thread has room for one.
 void at_thread_exit(void (*function)());
 

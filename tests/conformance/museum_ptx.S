@@ -1,7 +1,3 @@
-    .section .rodata
-    .globl museum_ptx
-museum_ptx:
-    .incbin MUSEUM_PTX
-    .byte 0
+#include "support/embed.inc"
 
-    .section .note.GNU-stack, "", %progbits
+embed museum_ptx, MUSEUM_PTX

@@ -1,12 +1,13 @@
 #include "ze_backend/runtime/api.h"
 
 #include "support/os/library.h"
+#include "support/os/platform.h"
 
 namespace zluda::ze {
 namespace {
 
 Api load() {
-    const os::Library loader("libze_loader.so.1");
+    const os::Library loader(os::is_windows ? "ze_loader.dll" : "libze_loader.so.1");
     Api functions{};
 #define X(name)                                                               \
     functions.name = reinterpret_cast<decltype(&::name)>(loader.find(#name)); \

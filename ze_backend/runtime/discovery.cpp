@@ -5,18 +5,19 @@
 #include <fstream>
 
 #include "ze_backend/runtime/device.h"
+#include "support/os/platform.h"
 
 namespace zluda::ze {
 namespace {
 
 constexpr const char* install =
-    "install Intel's compute runtime: the packages libze1 and libze-intel-gpu1 (intel-level-zero-gpu)";
+    os::is_windows ? "install Intel's current graphics driver" : "install Intel's compute runtime: the packages libze1 and libze-intel-gpu1 (intel-level-zero-gpu)";
 
 /// Why a loader finds nothing, as far as the kernel's view of the GPUs tells.
 void explain_absence(backend::Discovery& found) {
     std::error_code ignored;
     for (const auto& node : std::filesystem::directory_iterator("/sys/class/drm", ignored)) {
-        const std::string name = node.path().filename();
+        const std::string name = node.path().filename().string();
         std::string vendor;
         std::ifstream(node.path() / "device/vendor") >> vendor;
         if (!name.starts_with("renderD") || vendor != "0x8086") continue;
@@ -32,7 +33,7 @@ void explain_absence(backend::Discovery& found) {
         return;
     }
     found.problem = "Level Zero finds no Intel GPU";
-    found.remedy = format("if there is one, check that the kernel's i915 or xe driver has it, and {}", install);
+    found.remedy = os::is_windows ? install : format("if there is one, check that the kernel's i915 or xe driver has it, and {}", install);
 }
 
 void add_gpus(ze_driver_handle_t driver, backend::Discovery& found) {

@@ -1,9 +1,10 @@
 #include "zluda/cli/file_formats.h"
 
-#include <elf.h>
+
 #include <zlib.h>
 
 #include "support/wire.h"
+#include "support/elf.h"
 
 namespace zluda::cli {
 namespace {

@@ -6,6 +6,7 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "zluda/cli/commands.h"
+#include "support/os/environment.h"
 
 namespace {
 
@@ -36,7 +37,7 @@ constexpr Setting dump_settings[] = {
 
 void add_settings(CLI::App& command, std::span<const Setting> settings = driver_settings) {
     for (const Setting& setting : settings) {
-        const auto set = [&setting](const std::string& value) { setenv(setting.variable, value.c_str(), 1); };
+        const auto set = [&setting](const std::string& value) { os::set_variable(setting.variable, value); };
         const std::string help = format("{} ({})", setting.help, setting.variable);
         if (setting.value) {
             command.add_option_function<std::string>(setting.option, set, help)->type_name(setting.value);
@@ -166,7 +167,11 @@ int dispatch(int count, char** arguments) {
 
 int main(int count, char** arguments) {
     try {
-        return dispatch(count, arguments);
+        std::vector<std::string> texts = os::start_program(count, arguments);
+        std::vector<char*> pointers;
+        pointers.reserve(texts.size());
+        for (std::string& text : texts) pointers.push_back(text.data());
+        return dispatch(pointers.size(), pointers.data());
     } catch (const std::exception& error) {
         tell_user(error.what());
         return 1;

@@ -1,4 +1,4 @@
-#include <cstdlib>
+
 #include <filesystem>
 
 #include "dumper/tools/tools.h"
@@ -9,30 +9,30 @@
 #include "zluda/cli/launcher.h"
 #include "zluda/common/installation.h"
 #include "zluda/common/settings.h"
+#include "support/os/environment.h"
 
 namespace zluda::cli {
 namespace {
 
 /// Keeps what the user has put there, and adds nothing twice when launchers nest.
 void prepend(const char* variable, const std::string& entry, char separator) {
-    const char* set = std::getenv(variable);
-    const std::string old = set ? set : "";
+    const std::string old = os::variable(variable);
     if (old == entry || old.starts_with(entry + separator)) return;
-    setenv(variable, (old.empty() ? entry : entry + separator + old).c_str(), 1);
+    os::set_variable(variable, old.empty() ? entry : entry + separator + old);
 }
 
 /// Returns the dump's folder, or nothing if there is to be none.
 std::string prepare_dump() {
     const CaptureSettings capture = CaptureSettings::from_environment();
-    const char* wanted = std::getenv("ZLUDA_DUMP");
-    if (!wanted || !*wanted) {
+    const std::string wanted = os::variable("ZLUDA_DUMP");
+    if (wanted.empty()) {
         if (capture.pattern.empty() && !capture.time_kernels) return "";
         fail(Status::invalid_value, "--capture and --time-kernels need --dump");
     }
     // The program may change its working folder, and may die before it can write a summary.
-    std::string folder = std::filesystem::absolute(wanted);
-    setenv("ZLUDA_DUMP", folder.c_str(), 1);
-    setenv("ZLUDA_DUMP_SUMMARY", "later", 1);
+    std::string folder = std::filesystem::absolute(wanted).string();
+    os::set_variable("ZLUDA_DUMP", folder);
+    os::set_variable("ZLUDA_DUMP_SUMMARY", "later");
     return folder;
 }
 
@@ -53,14 +53,16 @@ void print_summary(const std::string& dump) {
 
 void prefer_our_libraries() {
     const std::string folder = library_folder();
-    if (!std::filesystem::exists(folder + "/libcuda.so.1")) {
-        fail(Status::not_found, "the installation is incomplete: there is no {}/libcuda.so.1", folder);
+    if (!std::filesystem::exists(driver_path())) {
+        fail(Status::not_found, "the installation is incomplete: there is no {}", driver_path());
     }
-    if (folder.find_first_of(":;$") != std::string::npos) {
-        fail(Status::invalid_value, "the loader cannot search {}, because its name holds ':', ';' or '$'", folder);
+    if (os::is_windows) {
+        const std::string first = os::variable("ZLUDA_DUMP").empty() ? folder : dumper_folder();
+        os::prefer_libraries({first, folder}, {first + "/" + driver_name, folder + "/nvml.dll"});
+    } else {
+        os::prefer_libraries({folder}, {});
+        prepend("LD_AUDIT", folder + "/libzluda-hooks.so", ':');
     }
-    prepend("LD_LIBRARY_PATH", folder, ':');
-    prepend("LD_AUDIT", folder + "/libzluda-hooks.so", ':');
     // With it, even an nvcc that is asked only for machine code keeps the PTX.
     prepend("NVCC_APPEND_FLAGS", "-lineinfo", ' ');
 }
@@ -70,7 +72,7 @@ int run(const std::vector<std::string>& command) {
     const std::string dump = prepare_dump();
     prefer_our_libraries();
     try {
-        if (!dump.empty()) os::supervise(command, [&] { print_summary(dump); });
+        if (!dump.empty()) os::supervise(command, [&](int status) { print_summary(dump); return status; });
         os::become(command);
     } catch (const Error& error) {
         // As a shell does.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "support/log.h"
-#include "support/os/file.h"
+#include "support/os/private_files.h"
 #include "support/wire.h"
 
 namespace zluda {
@@ -37,13 +37,30 @@ DiskCache::DiskCache(std::string folder, uint64_t max_bytes) : folder_(std::move
 
 std::string DiskCache::path_of(const Digest& key) const { return format("{}/{}{}", folder_, key.hex(), extension); }
 
+void DiskCache::warn(std::string_view reason) const {
+    if (!warned_.exchange(true)) tell_user(format("kernels will be compiled again next time: {}", reason));
+}
+
+bool DiskCache::is_usable() const {
+    std::call_once(examined_, [this] {
+        if (folder_.empty()) return;
+        try {
+            os::make_private_folder(folder_);
+            is_usable_ = true;
+        } catch (const Error& error) {
+            warn(error.what());
+        }
+    });
+    return is_usable_;
+}
+
 std::optional<std::string> DiskCache::find(const Digest& key) const {
     const std::string path = path_of(key);
     std::error_code ignored;
-    if (folder_.empty() || !fs::is_regular_file(path, ignored)) return std::nullopt;
+    if (!is_usable() || !fs::is_regular_file(path, ignored)) return std::nullopt;
     std::string file;
     try {
-        file = os::read_file(path);
+        file = os::read_private_file(path);
     } catch (const Error&) {
         return std::nullopt;
     }
@@ -55,14 +72,13 @@ std::optional<std::string> DiskCache::find(const Digest& key) const {
 
 void DiskCache::store(const Digest& key, std::string_view bytes) {
     const uint64_t file_bytes = sizeof(Header) + bytes.size();
-    if (folder_.empty() || file_bytes > max_bytes_) return;
+    if (!is_usable() || file_bytes > max_bytes_) return;
     try {
-        std::error_code reported_by_writing;
-        fs::create_directories(folder_, reported_by_writing);
-        os::replace_file(path_of(key), header_of(key, bytes).append(bytes));
+        // The user may have removed it meanwhile.
+        os::make_private_folder(folder_);
+        os::replace_private_file(path_of(key), header_of(key, bytes).append(bytes));
     } catch (const Error& error) {
-        if (!warned_.exchange(true)) tell_user(format("kernels will be compiled again next time: {}", error.what()));
-        return;
+        return warn(error.what());
     }
     const int64_t room_left = room_ -= static_cast<int64_t>(file_bytes);
     if (room_left >= 0) return;
@@ -82,7 +98,7 @@ DiskCache::Usage DiskCache::trim(uint64_t max_bytes) const {
     Usage usage;
     std::error_code error;
     for (fs::directory_iterator next(folder_, error), end; !error && next != end; next.increment(error)) {
-        if (!is_entry(next->path().filename())) continue;
+        if (!is_entry(next->path().filename().string())) continue;
         std::error_code vanished;
         const uint64_t bytes = next->file_size(vanished);
         if (vanished) continue;

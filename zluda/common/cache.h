@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@ namespace zluda {
 
 /// A folder with a file for each entry, which any number of threads and processes may use at once. A damaged entry
 /// counts as missing. The entries that were used longest ago make room for new ones.
+/// Entries are code that we run, so a folder or an entry that another user could have written is not used.
 class DiskCache {
 public:
     /// An empty `folder` makes a cache that keeps nothing.
@@ -29,11 +31,15 @@ public:
 
 private:
     std::string path_of(const Digest& key) const;
+    bool is_usable() const;
+    void warn(std::string_view reason) const;
 
     const std::string folder_;
     const uint64_t max_bytes_;
     std::atomic<int64_t> room_ = 0;  ///< what we may store before we measure the folder again
-    std::atomic<bool> warned_ = false;
+    mutable std::atomic<bool> warned_ = false;
+    mutable std::once_flag examined_;
+    mutable bool is_usable_ = false;
 };
 
 }  // namespace zluda

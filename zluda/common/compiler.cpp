@@ -2,30 +2,88 @@
 
 #include <algorithm>
 #include <chrono>
+#include <span>
+#include <utility>
 
 #include "support/log.h"
 #include "support/os/file.h"
 #include "zluda/common/installation.h"
 #include "zluda/common/link_result.h"
 #include "zluda/common/progress.h"
+#include "support/os/process.h"
 
 extern "C" const char zluda_device_runtime_ptx[];
 
 namespace zluda {
 namespace {
 
-/// Nothing if the worker has ended.
-std::optional<std::string> exchange(os::Worker& worker, const std::string& request) {
-    constexpr uint64_t max_response_bytes = uint64_t{4} << 30;
-    uint64_t size = 0;
-    if (!worker.send(wire::encode(uint64_t{request.size()})) || !worker.send(request) ||
-        !worker.receive({reinterpret_cast<char*>(&size), sizeof size}) || size > max_response_bytes) {
-        return std::nullopt;
+/// One request and its answer, within a limit on time.
+class Exchange {
+public:
+    Exchange(os::Worker& worker, const std::string& subject, uint32_t limit_seconds)
+        : worker_(worker), subject_(subject), limit_(limit_seconds) {}
+
+    /// Nothing if the worker has ended.
+    std::optional<std::string> run(const std::string& request) {
+        constexpr uint64_t max_response_bytes = uint64_t{4} << 30;
+        uint64_t size = 0;
+        if (!send(wire::encode(uint64_t{request.size()})) || !send(request) ||
+            !receive({reinterpret_cast<char*>(&size), sizeof size}) || size > max_response_bytes) {
+            return std::nullopt;
+        }
+        std::string response(size, '\0');
+        if (!receive(response)) return std::nullopt;
+        return response;
     }
-    std::string response(size, '\0');
-    if (!worker.receive(response)) return std::nullopt;
-    return response;
-}
+
+private:
+    using Clock = std::chrono::steady_clock;
+    static constexpr std::chrono::milliseconds step{250};
+    static constexpr std::chrono::seconds time_before_notice{60};
+
+    bool send(std::string_view bytes) {
+        while (!bytes.empty()) {
+            const auto count = worker_.send_some(bytes.data(), bytes.size(), step);
+            if (!count) return false;
+            bytes.remove_prefix(*count);
+            watch_time(*count > 0);
+        }
+        return true;
+    }
+
+    bool receive(std::span<char> bytes) {
+        while (!bytes.empty()) {
+            const auto count = worker_.receive_some(bytes.data(), bytes.size(), step);
+            if (!count) return false;
+            bytes = bytes.subspan(*count);
+            watch_time(*count > 0);
+        }
+        return true;
+    }
+
+    void watch_time(bool has_moved) {
+        // A program that was suspended has not been waiting.
+        const auto before = std::exchange(last_look_, Clock::now());
+        waited_ += std::min<Clock::duration>(last_look_ - before, 2 * step);
+        if (has_moved) return;
+        if (limit_.count() > 0 && waited_ >= limit_) {
+            worker_.kill();
+            fail(Status::compiler_failed,
+                 "the compiler has not finished {} in {} s, and was stopped; ZLUDA_COMPILE_TIMEOUT sets that limit",
+                 subject_, limit_.count());
+        }
+        // A terminal has a line of progress already.
+        if (waited_ >= time_before_notice && !std::exchange(has_told_, true) && !os::stderr_is_terminal())
+            tell_user(format("still compiling {}", subject_));
+    }
+
+    os::Worker& worker_;
+    const std::string& subject_;
+    const std::chrono::seconds limit_;
+    Clock::time_point last_look_ = Clock::now();
+    Clock::duration waited_{};
+    bool has_told_ = false;
+};
 
 std::string build_of(const std::string& file) {
     try {
@@ -83,19 +141,24 @@ backend::Code Compiler::ask_worker(const std::string& request, const std::string
 
     // An idle worker may have been killed while it waited, so only a new one's end is a failure.
     std::optional<std::string> answer;
-    if (job.worker) answer = exchange(*job.worker, request);
+    std::unique_ptr<os::Worker> worker = std::move(job.worker);
+    if (worker) answer = Exchange(*worker, subject, settings_.compile_seconds).run(request);
     if (!answer) {
-        job.worker = nullptr;
-        auto worker = std::make_unique<os::Worker>(program_);
-        answer = exchange(*worker, request);
-        if (!answer) {
-            const std::string complaints = worker->complaints();
-            fail(Status::compiler_failed, "the compiler ended while it worked on {}{}{}", subject,
-                 complaints.empty() ? "" : ": ", complaints);
-        }
-        job.worker = std::move(worker);
+        worker = std::make_unique<os::Worker>(program_);
+        answer = Exchange(*worker, subject, settings_.compile_seconds).run(request);
     }
-    auto response = wire::decode<backend::CompileResponse>(*answer);
+    if (!answer) {
+        const std::string complaints = worker->complaints();
+        fail(Status::compiler_failed, "the compiler ended while it worked on {}{}{}", subject,
+             complaints.empty() ? "" : ": ", complaints);
+    }
+    backend::CompileResponse response;
+    try {
+        response = wire::decode<backend::CompileResponse>(*answer);
+    } catch (const Error& error) {
+        fail(Status::compiler_failed, "the compiler's answer for {} is damaged: {}", subject, error.what());
+    }
+    job.worker = std::move(worker);
     if (response.failure) throw Error(*response.failure, response.message);
     return std::move(response.code);
 }
@@ -124,7 +187,7 @@ std::unique_ptr<ptx::Program> Compiler::index(const std::vector<ptx::StoredUnit>
     for (const ptx::StoredUnit& unit : units) text_bytes += std::max<uint64_t>(unit.text_bytes, unit.bytes.size());
     if (text_bytes < least_cached_bytes) return std::make_unique<ptx::Program>(lazy_units(units, subject));
 
-    std::string identity = "index " + build_of(program_) + build_of(library_folder() + "/libcuda.so.1");
+    std::string identity = "index " + build_of(program_) + build_of(driver_path());
     for (const ptx::StoredUnit& unit : units) identity += unit_identity(unit);
     const Digest key = digest_of(identity);
     if (const auto saved = cache_.find(key)) return std::make_unique<ptx::Program>(lazy_units(units, subject), *saved);

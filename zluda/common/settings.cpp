@@ -7,6 +7,7 @@
 #include <initializer_list>
 
 #include "support/error.h"
+#include "support/os/environment.h"
 
 namespace zluda {
 namespace {
@@ -14,9 +15,7 @@ namespace {
 /// An empty value counts as none.
 class Variable {
 public:
-    explicit Variable(const char* name) : name_(name) {
-        if (const char* value = std::getenv(name)) text = value;
-    }
+    explicit Variable(const char* name) : text(os::variable(name)), name_(name) {}
     explicit operator bool() const { return !text.empty(); }
 
     [[noreturn]] void reject(std::string_view expected) const {
@@ -61,11 +60,10 @@ private:
 std::string cache_folder() {
     if (Variable("CUDA_CACHE_DISABLE").is_on()) return "";
     std::string parent = Variable("CUDA_CACHE_PATH").text;
-    if (parent.empty()) parent = Variable("XDG_CACHE_HOME").text;
-    if (const Variable home("HOME"); parent.empty() && home) parent = home.text + "/.cache";
+    if (parent.empty()) parent = os::user_cache_folder();
     if (parent.empty()) return "";
     std::error_code ignored;
-    return std::filesystem::absolute(parent + "/zluda", ignored);
+    return std::filesystem::absolute(parent + "/zluda", ignored).string();
 }
 
 void read_log_topics(const Variable& variable, Settings& settings) {
@@ -119,9 +117,10 @@ Settings Settings::from_environment() {
         settings.hip.device_atomics = v.one_of({"any", "device"}, "any or device") == "device";
     }
     if (const Variable v("ZLUDA_COMPUTE_CAPABILITY"); v) read_capability(v, settings);
+    if (const Variable v("ZLUDA_COMPILE_TIMEOUT"); v) settings.compile_seconds = v.number(0, 1'000'000);
     read_log_topics(Variable("ZLUDA_LOG"), settings);
 
-    if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) settings.visible_devices = visible;
+    settings.visible_devices = os::find_variable("CUDA_VISIBLE_DEVICES");
     settings.launch_blocking = Variable("CUDA_LAUNCH_BLOCKING").is_on();
     settings.cache_folder = zluda::cache_folder();
     if (const Variable v("CUDA_CACHE_MAXSIZE"); v) settings.cache_bytes = v.size();

@@ -24,6 +24,8 @@ struct Settings {
     std::string cache_folder;  ///< empty: no cache
     uint64_t cache_bytes = uint64_t{1} << 30;
 
+    uint32_t compile_seconds = 1800;  ///< 0: no limit
+
     bool log_errors = false;
     bool log_compilations = false;
     bool log_remarks = false;

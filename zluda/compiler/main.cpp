@@ -12,6 +12,7 @@
 #include "hip_backend/codegen/generate.h"
 #include "support/os/worker.h"
 #include "ze_backend/codegen/generate.h"
+#include "support/os/environment.h"
 
 namespace zluda {
 namespace {
@@ -86,8 +87,8 @@ bool send(const CompileResponse& response) {
 }  // namespace
 }  // namespace zluda
 
-int main(int argument_count, char**) {
-    if (argument_count > 1) {
+int main(int count, char** arguments) {
+    if (zluda::os::start_program(count, arguments).size() > 1) {
         std::fputs("zluda-compiler is started by the driver. To translate a file, use `zluda compile`.\n", stderr);
         return 2;
     }

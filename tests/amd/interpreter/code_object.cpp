@@ -1,11 +1,12 @@
 #include "tests/amd/interpreter/code_object.h"
 
-#include <elf.h>
+
 
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "support/bits.h"
+#include "support/elf.h"
 
 namespace amdgpu {
 namespace {

@@ -29,6 +29,7 @@ void forget_thread() {
 
 Call::Call(When when, DefaultStream default_stream) : outer_default_stream_(thread_default_stream) {
     require(!forked, CUDA_ERROR_NOT_INITIALIZED, "CUDA cannot be used in a process that was forked after cuInit");
+    require(!os::other_threads_are_gone(), CUDA_ERROR_DEINITIALIZED, "the process is ending");
     require(when == any_time || !thread_in_callback, CUDA_ERROR_NOT_PERMITTED, "a callback must not call CUDA");
     std::unique_lock lock(driver_lock);
     require(when == any_time || is_initialised(), CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded");

@@ -14,6 +14,8 @@
 
 #include "support/format.h"
 #include "support/os/descriptor.h"
+#include "support/error.h"
+#include "support/os/environment.h"
 
 namespace zluda::os {
 namespace {
@@ -28,12 +30,24 @@ std::vector<char*> argument_list(const std::vector<std::string>& command) {
 
 }  // namespace
 
+void prefer_libraries(const std::vector<std::string>& folders, const std::vector<std::string>&) {
+    std::string path;
+    for (const std::string& folder : folders) {
+        if (folder.find_first_of(":;$") != std::string::npos) {
+            fail(Status::invalid_value, "the loader cannot search {}, because its name holds ':', ';' or '$'", folder);
+        }
+        path += (path.empty() ? "" : ":") + folder;
+    }
+    const std::string old = variable("LD_LIBRARY_PATH");
+    if (!(old + ":").starts_with(path + ":")) set_variable("LD_LIBRARY_PATH", old.empty() ? path : path + ":" + old);
+}
+
 void become(const std::vector<std::string>& command) {
     execvp(command[0].c_str(), argument_list(command).data());
     fail_with_errno("run", command[0]);
 }
 
-void supervise(const std::vector<std::string>& command, const std::function<void()>& afterwards) {
+void supervise(const std::vector<std::string>& command, const std::function<int(int status)>& afterwards) {
     sigset_t awaited, before;
     sigemptyset(&awaited);
     for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) sigaddset(&awaited, number);
@@ -55,7 +69,7 @@ void supervise(const std::vector<std::string>& command, const std::function<void
             kill(child, signal.si_signo);
     }
     sigprocmask(SIG_SETMASK, &before, nullptr);
-    afterwards();
+    const int own_status = afterwards(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
     std::fflush(nullptr);
     if (WIFSIGNALED(status)) {
         const rlimit no_core{};
@@ -63,7 +77,7 @@ void supervise(const std::vector<std::string>& command, const std::function<void
         std::signal(WTERMSIG(status), SIG_DFL);
         std::raise(WTERMSIG(status));
     }
-    std::_Exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+    std::_Exit(own_status);
 }
 
 int run_and_read(const std::vector<std::string>& command, const std::function<void(std::string_view)>& output) {

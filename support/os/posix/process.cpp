@@ -57,6 +57,8 @@ const void* foreign_caller() {
 
 void in_forked_child(void (*function)()) { pthread_atfork(nullptr, nullptr, function); }
 
+bool other_threads_are_gone() { return false; }
+
 void at_thread_exit(void (*function)()) {
     static const pthread_key_t key = [] {
         pthread_key_t created{};

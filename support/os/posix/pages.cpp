@@ -64,13 +64,10 @@ void SharedPage::map() {
     }
     memory_ = mmap(nullptr, shared_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
     if (memory_ == MAP_FAILED) fail_with_errno("map", "shared memory");
+    name_ = {static_cast<uint32_t>(getpid()), file_.get(), status.st_ino};
 }
 
-SharedPage::Name SharedPage::name() const {
-    struct stat status{};
-    if (fstat(file_.get(), &status) != 0) fail_with_errno("name", "shared memory");
-    return {static_cast<uint32_t>(getpid()), file_.get(), status.st_ino};
-}
+
 
 int SharedPage::new_descriptor() const {
     const int copy = fcntl(file_.get(), F_DUPFD_CLOEXEC, 0);

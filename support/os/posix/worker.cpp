@@ -15,8 +15,18 @@
 #include <vector>
 
 #include "support/os/process.h"
+#include "support/os/descriptor.h"
+
+// Sanitizers take `clone` for `fork`, and spoil the memory that the two sides share. They do not know this name for it.
+extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
 
 namespace zluda::os {
+
+struct Worker::State {
+    Descriptor socket, errors;
+    pid_t process = 0;
+};
+
 namespace {
 
 /// A program that has closed its standard streams must not find ours in their place.
@@ -62,18 +72,20 @@ public:
         sigset_t all, before;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &before);
-        const pid_t go_between = clone(&start, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, this);
+        const pid_t go_between = __clone(&start, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, this);
         if (go_between < 0) result_ = errno;
         if (go_between > 0) waitpid(go_between, nullptr, __WCLONE);
         pthread_sigmask(SIG_SETMASK, &before, nullptr);
         return result_;
     }
 
+    pid_t worker = 0;
+
 private:
-    static int start(void* argument) {
+    // AddressSanitizer would leave the marks of this frame on a stack that it does not know.
+    [[clang::disable_sanitizer_instrumentation]] static int start(void* argument) {
         auto& self = *static_cast<Spawn*>(argument);
-        pid_t worker = 0;
-        self.result_ = posix_spawn(&worker, self.arguments_[0], &self.actions_, &self.attributes_, self.arguments_,
+        self.result_ = posix_spawn(&self.worker, self.arguments_[0], &self.actions_, &self.attributes_, self.arguments_,
                                    self.environment_.data());
         return 0;
     }
@@ -87,35 +99,33 @@ private:
 
 }  // namespace
 
-Worker::Worker(const std::string& program) {
+Worker::Worker(const std::string& program) : state_(std::make_unique<State>()) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_with_errno("start", program);
-    socket_ = above_standard_streams(ends[0]);
-    const Descriptor other_end = above_standard_streams(ends[1]);
-    errors_ = above_standard_streams(memfd_create("zluda-worker-errors", MFD_CLOEXEC));
-    if (const int code = Spawn(program, other_end.get(), errors_.get()).run()) {
+    Descriptor ours(ends[0]), theirs(ends[1]);
+    state_->socket = above_standard_streams(ours.release());
+    theirs = above_standard_streams(theirs.release());
+    state_->errors = above_standard_streams(memfd_create("zluda-worker-errors", MFD_CLOEXEC));
+    Spawn spawn(program, theirs.get(), state_->errors.get());
+    if (const int code = spawn.run()) {
         errno = code;
         fail_with_errno("start", program);
     }
+    state_->process = spawn.worker;
 }
 
-bool Worker::send(std::string_view bytes) {
-    while (!bytes.empty()) {
-        const ssize_t count = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-        if (count < 0 && errno != EINTR) return false;
-        if (count > 0) bytes.remove_prefix(count);
-    }
-    return true;
+Worker::~Worker() = default;
+
+std::optional<size_t> Worker::move_some(char* bytes, size_t size, bool sends, std::chrono::milliseconds patience) {
+    pollfd socket{state_->socket.get(), static_cast<short>(sends ? POLLOUT : POLLIN)};
+    if (poll(&socket, 1, patience.count()) <= 0) return 0;
+    const ssize_t count = sends ? send(socket.fd, bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT)
+                                : recv(socket.fd, bytes, size, MSG_DONTWAIT);
+    if (count > 0) return count;
+    return count < 0 && (errno == EINTR || errno == EAGAIN) ? std::optional<size_t>(0) : std::nullopt;
 }
 
-bool Worker::receive(std::span<char> bytes) {
-    while (!bytes.empty()) {
-        const ssize_t count = recv(socket_.get(), bytes.data(), bytes.size(), 0);
-        if (count == 0 || (count < 0 && errno != EINTR)) return false;
-        if (count > 0) bytes = bytes.subspan(count);
-    }
-    return true;
-}
+void Worker::kill() { ::kill(-state_->process, SIGKILL); }
 
 void restart_worker() {
     execl("/proc/self/exe", "zluda-compiler", nullptr);
@@ -131,7 +141,7 @@ void exit_when_abandoned() {
 
 std::string Worker::complaints() const {
     std::string text(2000, '\0');
-    text.resize(std::max<ssize_t>(0, pread(errors_.get(), text.data(), text.size(), 0)));
+    text.resize(std::max<ssize_t>(0, pread(state_->errors.get(), text.data(), text.size(), 0)));
     while (text.ends_with('\n')) text.pop_back();
     return text;
 }

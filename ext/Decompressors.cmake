@@ -1,0 +1,17 @@
+# zstd's and LZ4's decompressors, from the sources that scripts/lib/packages.sh fetches.
+set(zstd_folder "${ZLUDA_TOOLS}/sources/libzstd/lib")
+set(lz4_folder "${ZLUDA_TOOLS}/sources/lz4/lib")
+if(NOT EXISTS "${zstd_folder}" OR NOT EXISTS "${lz4_folder}")
+    message(FATAL_ERROR "${ZLUDA_TOOLS}/sources lacks zstd or LZ4; run scripts/build --windows")
+endif()
+
+file(GLOB zstd_sources "${zstd_folder}/common/*.c" "${zstd_folder}/decompress/*.c")
+add_library(zstd STATIC ${zstd_sources})
+add_library(lz4 STATIC "${lz4_folder}/lz4.c")
+target_compile_definitions(zstd PRIVATE ZSTD_DISABLE_ASM ZSTDLIB_VISIBLE= ZSTDERRORLIB_VISIBILITY= ZSTDERRORLIB_VISIBLE=)
+target_compile_definitions(lz4 PRIVATE LZ4LIB_VISIBILITY=)
+foreach(name zstd lz4)
+    set_target_properties(${name} PROPERTIES C_VISIBILITY_PRESET hidden)
+    target_include_directories(${name} SYSTEM PUBLIC "${${name}_folder}")
+    add_library(ext::${name} ALIAS ${name})
+endforeach()
