@@ -41,6 +41,7 @@ struct DeviceInfo {
     bool host_reaches_device_memory = false;
     bool has_virtual_memory = false;  ///< reserve, create_physical and import_physical work
     bool can_export_memory = false;   ///< export_allocation works
+    bool checks_memory = false;       ///< it wants `note_use`, and takes pageable memory for a bug
 };
 
 enum class MemoryKind : uint8_t { device, pinned, managed };
@@ -141,6 +142,9 @@ public:
     /// Aligned to 512 bytes at least. `free` does not wait for work that uses the memory.
     virtual Address allocate(uint64_t bytes, MemoryKind kind) = 0;
     virtual void free(Address address, MemoryKind kind) = 0;
+    /// For a device that `checks_memory`: the program has this part of an allocation, which it has not written, or with
+    /// 0 bytes no longer has it. What lies between such parts is out of bounds. A queue's host function may call it.
+    virtual void note_use(Address, uint64_t /*bytes*/) {}
     /// Returns the address at which kernels reach the memory.
     virtual Address register_host(void* memory, uint64_t bytes) = 0;
     virtual void unregister_host(void* memory) = 0;

@@ -19,6 +19,13 @@ struct Discovery {
 
 namespace zluda::cpu {
 
+/// ZLUDA_CHECK: the kinds of bug to look for in kernels.
+struct Checks {
+    bool memory = false, race = false, init = false, sync = false;
+
+    bool any() const { return memory || race || init || sync; }
+};
+
 struct Options {
     uint32_t threads = 0;       ///< ZLUDA_CPU_THREADS; 0 follows the affinity and the cgroup
     uint64_t memory_bytes = 0;  ///< ZLUDA_CPU_MEMORY; likewise
@@ -26,6 +33,8 @@ struct Options {
     bool scalar = false;        ///< ZLUDA_CPU_PATH=scalar
     std::string processor;      ///< ZLUDA_CPU_TARGET: one of LLVM's names, in place of this machine's features
     bool perf_map = false;      ///< ZLUDA_CPU_PERF_MAP: name kernels to perf
+    bool debug = false;         ///< ZLUDA_DEBUG: code that a debugger can step through
+    Checks checks;
 };
 
 backend::Discovery discover(const Options& options);

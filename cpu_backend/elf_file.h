@@ -1,14 +1,12 @@
 // Reads the tables of a 64-bit ELF file. Anything out of bounds throws Status::invalid_image.
 #pragma once
 
-
-
 #include <cstring>
 #include <string_view>
 #include <vector>
 
-#include "support/error.h"
 #include "support/elf.h"
+#include "support/error.h"
 
 namespace zluda::cpu {
 

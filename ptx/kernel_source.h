@@ -10,7 +10,7 @@
 namespace zluda::ptx {
 
 struct KernelSource {
-    static constexpr uint32_t current_version = 1;
+    static constexpr uint32_t current_version = 2;
 
     struct Reference {
         std::string name;  ///< as the text spells it
@@ -19,24 +19,33 @@ struct KernelSource {
         static auto fields(auto& self) { return std::tie(self.name, self.part); }
     };
 
+    /// What a .file directive names.
+    struct File {
+        uint32_t unit = 0, number = 0;
+        std::string name;
+
+        static auto fields(auto& self) { return std::tie(self.unit, self.number, self.name); }
+    };
+
     struct Part {
         Symbol symbol;
         bool indirect_target = false;
         // For a function that is defined.
         std::string text, file;
-        uint32_t line = 1, column = 1;
+        uint32_t unit = 0, line = 1, column = 1;
         std::vector<Reference> references;
 
         static auto fields(auto& self) {
-            return std::tie(self.symbol, self.indirect_target, self.text, self.file, self.line, self.column,
+            return std::tie(self.symbol, self.indirect_target, self.text, self.file, self.unit, self.line, self.column,
                             self.references);
         }
     };
 
     uint32_t version = current_version;
     std::vector<Part> parts;  ///< the kernel is first
+    std::vector<File> files;  ///< of the units whose parts have .loc
 
-    static auto fields(auto& self) { return std::tie(self.version, self.parts); }
+    static auto fields(auto& self) { return std::tie(self.version, self.parts, self.files); }
 };
 
 }  // namespace zluda::ptx

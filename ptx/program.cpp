@@ -35,6 +35,10 @@ Variable::Space space_of(const Item& item) {
     return item.symbol.space == Space::constant ? Variable::Space::constant : Variable::Space::global;
 }
 
+bool has_source_lines(std::string_view text) {
+    return text.find(".loc\t") != std::string_view::npos || text.find(".loc ") != std::string_view::npos;
+}
+
 /// The signatures of the indirect calls in a function.
 std::vector<Signature> prototypes_in(const Source& function) {
     constexpr std::string_view directive = ".callprototype";
@@ -158,6 +162,7 @@ struct Program::Index {
         KernelSource source;
         std::unordered_map<ItemId, uint32_t> part_of_item;
         std::vector<ItemId> to_read{kernel};
+        std::set<uint32_t> units_with_lines;
         const auto part_of = [&](ItemId id) {
             const auto [part, is_new] = part_of_item.try_emplace(id, source.parts.size());
             if (is_new) source.parts.push_back({.symbol = item(id).symbol});
@@ -194,9 +199,15 @@ struct Program::Index {
             KernelSource::Part& filled = source.parts[part];
             filled.text = text.text;
             filled.file = text.file;
+            filled.unit = item(id).unit;
             filled.line = text.line;
             filled.column = text.column;
             filled.references = std::move(references);
+            if (!units_with_lines.contains(filled.unit) && has_source_lines(text.text))
+                units_with_lines.insert(filled.unit);
+        }
+        for (const uint32_t unit : units_with_lines) {
+            for (const auto& [number, name] : units.source_files(unit)) source.files.push_back({unit, number, name});
         }
         return source;
     }

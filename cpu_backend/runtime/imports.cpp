@@ -22,15 +22,16 @@ uint64_t nanoseconds() { return std::chrono::nanoseconds(std::chrono::steady_clo
 float widen_half(float carrier) {
     const auto half = std::bit_cast<Word>(carrier);
     const Word sign = (half & 0x8000) << 16, rest = (half & 0x7fff) << 13;
-    const Word magnitude = rest >= 0x7c00U << 13 ? rest | 0x7f800000
-                                                 : std::bit_cast<Word>(std::bit_cast<float>(rest) * 0x1p112F);
+    const Word magnitude =
+        rest >= 0x7c00U << 13 ? rest | 0x7f800000 : std::bit_cast<Word>(std::bit_cast<float>(rest) * 0x1p112F);
     return std::bit_cast<float>(sign | magnitude);
 }
 
 float narrow_to_half(double value) {
     const Word sign = std::signbit(value) ? 0x8000 : 0;
     const double magnitude = std::fabs(value);
-    if (std::isnan(value)) return std::bit_cast<float>(sign | 0x7e00 | (Word(std::bit_cast<uint64_t>(value) >> 42) & 0x1ff));
+    if (std::isnan(value))
+        return std::bit_cast<float>(sign | 0x7e00 | (Word(std::bit_cast<uint64_t>(value) >> 42) & 0x1ff));
     if (magnitude >= 65520) return std::bit_cast<float>(sign | 0x7c00);
     const int exponent = std::max(static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023, -14);
     const auto units = static_cast<Word>(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
@@ -67,7 +68,7 @@ struct Import {
 }  // namespace
 
 void* find_import(std::string_view name) {
-#define UNARY(symbol, function)                              \
+#define UNARY(symbol, function)                                \
     {#symbol "f", [](float x) { return std::function(x); }}, { \
         #symbol, [](double x) { return std::function(x); }     \
     }

@@ -12,10 +12,10 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "support/os/append_file.h"
+#include "support/os/environment.h"
 #include "support/os/process.h"
 #include "support/os/program.h"
 #include "zluda/common/installation.h"
-#include "support/os/environment.h"
 
 namespace zluda::dumper {
 namespace {

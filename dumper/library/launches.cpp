@@ -1,8 +1,7 @@
 #include "dumper/library/launches.h"
 
-#include <fnmatch.h>
-
 #include "dumper/library/capture.h"
+#include "support/wildcard.h"
 
 namespace zluda::dumper {
 namespace {
@@ -37,7 +36,7 @@ void LaunchWatch::start(CUfunction function, const CUlaunchConfig& config, bool 
     if (is_captured_to_graph(stream_)) return;
 
     const auto kernel = kernel_of(function);
-    if (!settings.pattern.empty() && fnmatch(("*" + settings.pattern + "*").c_str(), kernel->name.c_str(), 0) == 0) {
+    if (!settings.pattern.empty() && matches_wildcards("*" + settings.pattern + "*", kernel->name)) {
         capture_ = Capture::start(call_, {*kernel, function, config, cooperative, arguments, extra});
     }
     if (settings.time_kernels && driver().cuEventCreate(&started_, 0) == CUDA_SUCCESS) {

@@ -30,7 +30,7 @@ std::vector<fs::path> process_folders(const fs::path& folder) {
 
 std::string checked_file(const fs::path& path) {
     if (!fs::is_regular_file(fs::symlink_status(path))) reject_damage(path, "it is missing, or not a regular file");
-    return path;
+    return path.string();
 }
 
 std::string unit_path(const fs::path& process_folder, const std::string& unit) {
@@ -45,7 +45,7 @@ std::string unit_path(const fs::path& process_folder, const std::string& unit) {
 
 void write_into_dump(const fs::path& path, std::string_view bytes) {
     fs::remove(path);
-    os::write_file(path, bytes);
+    os::write_file(path.string(), bytes);
 }
 
 void check_format(const Json& header, const fs::path& file) {

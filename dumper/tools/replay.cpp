@@ -203,7 +203,7 @@ void Launch::run() {
     DRIVER(cuLaunchKernelEx, &config, function, nullptr, extra);
     DRIVER(cuCtxSynchronize);
     for (size_t i = 0; !options_.results_out.empty() && i < buffers_.size(); ++i) {
-        os::write_file(results_file(options_.results_out, i), to_record_(result(i)));
+        os::write_file(results_file(options_.results_out, i).string(), to_record_(result(i)));
     }
 }
 

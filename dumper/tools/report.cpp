@@ -6,11 +6,11 @@
 #include "dumper/tools/reading.h"
 #include "dumper/tools/tools.h"
 #include "support/error.h"
+#include "support/os/environment.h"
 #include "support/os/file.h"
+#include "support/os/platform.h"
 #include "support/os/program.h"
 #include "zluda/common/progress.h"
-#include "support/os/environment.h"
-#include "support/os/platform.h"
 
 namespace zluda::dumper {
 namespace {
@@ -47,7 +47,7 @@ public:
         uint64_t files = 0, bytes = 0;
         fs::create_directories(root_ / inside);
         for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-            const std::string name = entry.path().filename();
+            const std::string name = entry.path().filename().string();
             const auto matches = [&](std::string_view ending) { return name.ends_with(ending); };
             if (!fs::is_regular_file(entry.symlink_status()) || std::ranges::none_of(endings, matches)) continue;
             if (name.ends_with(".bin")) {
@@ -87,13 +87,14 @@ std::string pack_report(const std::string& folder, const std::string& archive, b
     }
     const fs::path modules = processes.front().parent_path() / modules_folder;
     if (fs::is_directory(fs::symlink_status(modules))) packing.add(modules, modules_folder, {".ptx"});
-    os::write_file(root / "system.txt", device_facts);
+    os::write_file((root / "system.txt").string(), device_facts);
 
     const std::string packed = staging.path() + "/report.tar.gz";
     std::string complaints;
-    if (os::run_and_read(
-            {"tar", "--owner=0", "--group=0", "--numeric-owner", "-czf", packed, "-C", staging.path(), root.filename()},
-            [&](std::string_view text) { complaints += text; })) {
+    std::vector<std::string> command{"tar", "-czf", packed, "-C", staging.path(), root.filename().string()};
+    // Windows has another tar, and no owners to hide.
+    if (!os::is_windows) command.insert(command.begin() + 1, {"--owner=0", "--group=0", "--numeric-owner"});
+    if (os::run_and_read(command, [&](std::string_view text) { complaints += text; })) {
         fail(Status::operating_system, "tar failed: {}", complaints);
     }
     os::replace_file(archive, os::MappedFile(packed).bytes());

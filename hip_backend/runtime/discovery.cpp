@@ -1,9 +1,6 @@
 // Finds HIP and its GPUs, or says why there are none.
 #include "backend/discovery.h"
 
-
-
-
 #include <cstring>
 
 #include "hip_backend/abi.h"
@@ -56,7 +53,8 @@ std::optional<os::Library> open_any(std::initializer_list<int> versions, std::st
 }
 
 backend::Discovery explain_no_gpu() {
-    if (os::is_windows) return absent("HIP finds no GPU", "update AMD's graphics driver, and check that it lists the GPU");
+    if (os::is_windows)
+        return absent("HIP finds no GPU", "update AMD's graphics driver, and check that it lists the GPU");
     const os::Permission permission = os::permission_to_use("/dev/kfd");
     if (permission == os::Permission::granted) {
         return absent("HIP finds no GPU",
@@ -111,12 +109,13 @@ backend::Discovery discover(const Options& options) {
     if (!library) {
         if (!trouble.empty())
             return absent("HIP does not load: " + trouble,
-                          format("repair ROCm's installation, or put the libraries that it needs on {}", os::is_windows ? "PATH" : "LD_LIBRARY_PATH"));
+                          format("repair ROCm's installation, or put the libraries that it needs on {}",
+                                 os::is_windows ? "PATH" : "LD_LIBRARY_PATH"));
         if (open_any({5, 4}, trouble)) return absent("the installed ROCm is older than version 6", install_remedy);
         const std::string folder = library_folders().front();
-        return absent(
-            format("ROCm is not installed (no {} or {}{}{})", library_name(7), os::is_windows ? library_name(6) : ".so.6", folder.empty() ? "" : " in ", folder),
-            install_remedy);
+        return absent(format("ROCm is not installed (no {} or {}{}{})", library_name(7),
+                             os::is_windows ? library_name(6) : ".so.6", folder.empty() ? "" : " in ", folder),
+                      install_remedy);
     }
     try {
         static const Api api(*library);

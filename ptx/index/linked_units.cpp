@@ -1,10 +1,30 @@
 #include "ptx/index/linked_units.h"
 
+#include <charconv>
 #include <unordered_set>
 
 #include "ptx/index/scan.h"
 
 namespace zluda::ptx {
+namespace {
+
+/// Compilers double backslashes, and write bytes outside ASCII in octal.
+std::string unescaped(std::string_view text) {
+    std::string plain;
+    for (size_t at = 0; at < text.size(); ++at) {
+        const std::string_view escaped = text[at] == '\\' ? text.substr(at + 1, 3) : "";
+        if (escaped.size() == 3 && escaped.find_first_not_of("01234567") == std::string_view::npos) {
+            plain += static_cast<char>((escaped[0] & 7) << 6 | (escaped[1] & 7) << 3 | (escaped[2] & 7));
+            at += 3;
+        } else {
+            plain += text[at];
+            at += escaped.starts_with('\\');
+        }
+    }
+    return plain;
+}
+
+}  // namespace
 
 LinkedUnits::LinkedUnits(std::vector<Unit> units, std::optional<std::vector<Item>> items) {
     for (Unit& unit : units) {
@@ -28,8 +48,35 @@ std::string_view LinkedUnits::text_of(uint32_t unit) const {
     std::call_once(loaded.loaded, [&] {
         loaded.text = loaded.unit.load_text();
         while (loaded.text.ends_with('\0')) loaded.text.pop_back();
+        // A carriage return alone ends a line too.
+        std::string& text = loaded.text;
+        for (size_t at = 0; (at = text.find('\r', at)) != std::string::npos; ++at) {
+            if (text[at + 1] != '\n') text[at] = '\n';
+        }
     });
     return std::string_view(loaded.text).substr(loaded.text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+}
+
+const std::map<uint32_t, std::string>& LinkedUnits::source_files(uint32_t unit) const {
+    constexpr std::string_view directive = ".file";
+    const std::string_view text = text_of(unit);
+    std::call_once(units_[unit].listed_files, [&] {
+        const auto skip_blanks = [&](size_t at) { return std::min(text.find_first_not_of(" \t", at), text.size()); };
+        for (size_t at = 0; (at = text.find(directive, at)) != std::string_view::npos;) {
+            uint32_t number = 0;
+            at = skip_blanks(at + directive.size());
+            const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), number);
+            // A folder may come before the name.
+            std::string path;
+            for (at = skip_blanks(end - text.data()); text.substr(at).starts_with('"');) {
+                const size_t close = std::min(text.find_first_of("\"\n", at + 1), text.size());
+                path += (path.empty() ? "" : "/") + unescaped(text.substr(at + 1, close - at - 1));
+                at = skip_blanks(close + 1);
+            }
+            if (error == std::errc() && !path.empty()) units_[unit].source_files[number] = path;
+        }
+    });
+    return units_[unit].source_files;
 }
 
 void LinkedUnits::fail_at(const Item& item, std::string_view message) const {

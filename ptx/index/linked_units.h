@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
@@ -31,6 +32,8 @@ public:
     std::optional<ItemId> find(const Item& user, std::string_view name) const;
 
     Source source_of(const Item& item) const;
+    /// The unit's .file directives, by number.
+    const std::map<uint32_t, std::string>& source_files(uint32_t unit) const;
     /// Each mention of an item in the text of `user`. Locals that hide a module's name are taken for it.
     /// `initials` narrows the search to names that start with one of them.
     std::vector<Use> uses_in(const Item& user, std::string_view initials) const;
@@ -39,8 +42,9 @@ public:
 private:
     struct LoadedUnit {
         Unit unit;
-        std::once_flag loaded;
+        std::once_flag loaded, listed_files;
         std::string text;
+        std::map<uint32_t, std::string> source_files;
         std::unordered_map<std::string_view, ItemId> names;
     };
 

@@ -216,6 +216,7 @@ llvm::Function* Builder::add_function(std::string_view name, Type result, const 
 }
 
 Values Builder::begin_function(llvm::Function* function) {
+    set_location(nullptr);
     state_->entry = llvm::BasicBlock::Create(function->getContext(), "", function);
     const Block body = add_block();
     state_->SetInsertPoint(state_->entry);
@@ -224,6 +225,13 @@ Values Builder::begin_function(llvm::Function* function) {
     Values arguments;
     for (llvm::Argument& argument : function->args()) arguments.push_back(wrap(&argument));
     return arguments;
+}
+
+void Builder::set_location(llvm::DILocation* location) { state_->SetCurrentDebugLocation(location); }
+
+void Builder::mark_aligned(Value barrier) {
+    auto* call = llvm::cast<llvm::Instruction>(barrier.raw());
+    if (call->getDebugLoc()) call->setMetadata(aligned_marker, llvm::MDNode::get(call->getContext(), {}));
 }
 
 Value Builder::constant(Type type, const Term& value) {

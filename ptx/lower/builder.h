@@ -12,7 +12,8 @@
 
 namespace llvm {
 class BasicBlock;
-}
+class DILocation;
+}  // namespace llvm
 
 namespace zluda::ptx::ir {
 
@@ -153,6 +154,11 @@ public:
     llvm::Function* add_function(std::string_view name, Type result, const std::vector<Type>& parameters);
     /// Starts its body, and returns its arguments.
     Values begin_function(llvm::Function* function);
+
+    /// For all that is added from now on.
+    void set_location(llvm::DILocation* location);
+    /// See `aligned_marker`.
+    void mark_aligned(Value barrier);
 
     Value constant(Type type, const Term& value);
     Value word(uint32_t value) { return constant(i32, value); }

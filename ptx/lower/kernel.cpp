@@ -20,8 +20,8 @@ Convention::Convention(const Signature& signature) {
     for (const uint32_t words : signature.parameters) arguments.push_back(type_for(words));
 }
 
-KernelTranslation::KernelTranslation(llvm::Module& module, const KernelSource& source)
-    : source_(source), builder_(module) {}
+KernelTranslation::KernelTranslation(llvm::Module& module, const KernelSource& source, bool with_lines)
+    : source_(source), builder_(module), lines_(with_lines ? std::make_unique<Lines>(module, source) : nullptr) {}
 
 KernelFacts KernelTranslation::run() {
     facts_.name = source_.parts.at(0).symbol.name;
@@ -29,6 +29,7 @@ KernelFacts KernelTranslation::run() {
     for (const KernelSource::Part& part : source_.parts) {
         if (part.text.empty()) continue;
         parse(part);
+        parts_.push_back(&part);
         if (functions_.size() == 1) continue;
         // The prefix keeps a program's names apart from those of LLVM, the device library and the C library.
         const Convention convention(part.symbol.signature);
@@ -43,7 +44,9 @@ KernelFacts KernelTranslation::run() {
     facts_.max_threads = header.max_threads;
     lay_out_shared_memory();
     for (size_t index = 0; index < functions_.size(); ++index) {
-        Translator(*this, functions_[index]).translate(index == 0 ? kernel : callees_[index - 1].function);
+        llvm::Function* target = index == 0 ? kernel : callees_[index - 1].function;
+        if (lines_) lines_->begin_function(*target, functions_[index], *parts_[index]);
+        Translator(*this, functions_[index]).translate(target);
     }
     return std::move(facts_);
 }

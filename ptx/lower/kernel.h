@@ -7,6 +7,7 @@
 #include "ptx/device_abi.h"
 #include "ptx/kernel_source.h"
 #include "ptx/lower/builder.h"
+#include "ptx/lower/lines.h"
 #include "ptx/syntax/parser.h"
 
 namespace zluda::ptx {
@@ -30,12 +31,14 @@ public:
         bool is_indirect_target;
     };
 
-    KernelTranslation(llvm::Module& module, const KernelSource& source);
+    KernelTranslation(llvm::Module& module, const KernelSource& source, bool with_lines);
 
     /// Adds the functions to the module, with registers in memory and addresses as integers.
     KernelFacts run();
 
     ir::Builder& builder() { return builder_; }
+    /// Null unless they were asked for.
+    Lines* lines() { return lines_.get(); }
     KernelFacts& facts() { return facts_; }
     const std::vector<Callee>& callees() const { return callees_; }
     /// The place of a variable in the kernel's table of addresses.
@@ -51,9 +54,11 @@ private:
 
     const KernelSource& source_;
     ir::Builder builder_;
+    std::unique_ptr<Lines> lines_;
     KernelFacts facts_;
     Parser parser_;
-    std::vector<Function> functions_;  ///< the kernel, then one for each callee
+    std::vector<Function> functions_;               ///< the kernel, then one for each callee
+    std::vector<const KernelSource::Part*> parts_;  ///< likewise
     std::vector<Callee> callees_;
     std::unordered_map<const Symbol*, uint32_t> slots_;
     std::unordered_map<const void*, uint32_t> shared_offsets_;

@@ -55,7 +55,7 @@ void make_neutral(llvm::Function& function) {
 
 void ModuleDeleter::operator()(llvm::Module* module) const { delete module; }
 
-LoweredKernel lower(llvm::LLVMContext& context, std::string_view source) {
+LoweredKernel lower(llvm::LLVMContext& context, std::string_view source, bool with_lines) {
     const auto parts = wire::decode<KernelSource>(source);
     if (parts.version != KernelSource::current_version) {
         fail(Status::invalid_image, "the kernel's source has version {}, not {}", parts.version,
@@ -64,7 +64,7 @@ LoweredKernel lower(llvm::LLVMContext& context, std::string_view source) {
     LoweredKernel kernel{{new llvm::Module("kernel", context), {}}};
     llvm::Module& module = *kernel.module;
     module.setDataLayout(neutral_data_layout);
-    kernel.facts = KernelTranslation(module, parts).run();
+    kernel.facts = KernelTranslation(module, parts, with_lines).run();
     for (llvm::Function& function : module) {
         if (!function.isDeclaration()) clean_up(function);
     }

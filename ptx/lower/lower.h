@@ -24,7 +24,7 @@ struct LoweredKernel {
 
 /// `source` is from Program::source_of. Throws Status::invalid_ptx or Status::not_supported, naming the kernel, the
 /// line and the instruction. Registers are promoted and pointers recovered; nothing else is optimised.
-LoweredKernel lower(llvm::LLVMContext& context, std::string_view source);
+LoweredKernel lower(llvm::LLVMContext& context, std::string_view source, bool with_lines = false);
 
 /// Gives a body to each device library function (`zluda_*`) that the module declares, with internal linkage. A target
 /// overrides one by defining it beforehand; that also holds for calls from within the library.

@@ -4,7 +4,7 @@
 // directly. It describes one thread. It has no variables but read-only tables, in the global address space. Local
 // memory is allocas. Every pointer has 64 bits. Volatile accesses and atomics are LLVM's, with the synchronisation
 // scopes "workgroup", "agent" and the default. Float arithmetic rounds to nearest and keeps subnormal numbers.
-// Instructions may carry their PTX line as a debug location.
+// On request, instructions carry their line as a debug location (lines.h).
 #pragma once
 
 #include <cstdint>
@@ -19,6 +19,8 @@ class Value;
 namespace zluda::ptx {
 
 inline constexpr const char* kernel_symbol = "zluda.kernel";
+/// Metadata, in IR with lines, on a barrier that all threads must reach at the same instruction.
+inline constexpr const char* aligned_marker = "zluda.aligned";
 inline constexpr const char* neutral_data_layout = "e-i64:64-n32:64-A5-G1";
 
 /// PTX's .const variables are global memory, read with invariant loads. A local address is the same number as its

@@ -4,11 +4,17 @@
 namespace zluda::ptx {
 namespace {
 
+Value meet(Translator& t, Primitive primitive, const Values& arguments) {
+    const Value call = t.builder.primitive(primitive, arguments);
+    if (t.is("bar") || t.has("aligned")) t.builder.mark_aligned(call);
+    return call;
+}
+
 void reduce_at_barrier(Translator& t) {
     const size_t last = t.operand_count() - 1;
     const Value truth = t.has("and") ? ~t.read(last) : t.read(last);
     const Value threads = last == 3 ? t.read(2) : t.builder.word(0);
-    const Value count = t.builder.primitive(Primitive::barrier_count, {t.read(1) & 15, threads, truth.resize(32)});
+    const Value count = meet(t, Primitive::barrier_count, {t.read(1) & 15, threads, truth.resize(32)});
     t.write(t.has("popc") ? count : t.has("and") ? count.equals(0) : count.differs(0));
 }
 
@@ -24,7 +30,7 @@ void barrier(Translator& t) {
         reduce_at_barrier(t);
     } else {
         const Value threads = t.operand_count() == 2 ? t.read(1) : builder.word(0);
-        builder.primitive(t.has("arrive") ? Primitive::barrier_arrive : Primitive::barrier, {t.read(0) & 15, threads});
+        meet(t, t.has("arrive") ? Primitive::barrier_arrive : Primitive::barrier, {t.read(0) & 15, threads});
     }
 }
 

@@ -39,6 +39,10 @@ Translator::Translator(KernelTranslation& kernel, const Function& function)
 
 void Translator::translate(llvm::Function* target) {
     const Values arguments = builder.begin_function(target);
+    const auto locate = [this](size_t position) {
+        if (kernel.lines()) builder.set_location(kernel.lines()->location_of(position));
+    };
+    locate(0);
     if (!function.refusal.empty()) return fail_when_run();
     if (!function.header.is_kernel) receive_arguments(arguments);
     for (const Label& label : function.labels) {
@@ -54,6 +58,7 @@ void Translator::translate(llvm::Function* target) {
     for (size_t position = 0; position < function.instructions.size(); ++position) {
         place_labels(position);
         instruction_ = &function.instructions[position];
+        locate(position);
         translate_instruction();
     }
     place_labels(function.instructions.size());

@@ -257,6 +257,26 @@ std::vector<uint64_t> parameter_offsets(const FunctionHeader& kernel) {
     return offsets;
 }
 
+Location parse_location(Lexer& lexer) {
+    const auto parse_place = [&] {
+        Place place{};
+        for (uint32_t& field : place) field = parse_count(lexer);
+        return place;
+    };
+    Location location{parse_place()};
+    while (lexer.accept(',')) {
+        if (lexer.accept("function_name")) {
+            lexer.take();
+            if (lexer.accept('+')) parse_count(lexer);
+        } else if (lexer.accept("inlined_at")) {
+            location.inlined_at = parse_place();
+        } else {
+            lexer.fail_expected("'function_name' or 'inlined_at'");
+        }
+    }
+    return location;
+}
+
 bool skip_annotation(Lexer& lexer) {
     if (lexer.accept(".pragma")) {
         do lexer.expect(Token::Kind::string, "a string");
@@ -268,17 +288,7 @@ bool skip_annotation(Lexer& lexer) {
         while (lexer.at(Token::Kind::string));
         while (lexer.accept(',')) parse_count(lexer, UINT64_MAX);
     } else if (lexer.accept(".loc")) {
-        for (int field = 0; field < 3; ++field) parse_count(lexer);
-        while (lexer.accept(',')) {
-            if (lexer.accept("function_name")) {
-                lexer.take();
-                if (lexer.accept('+')) parse_count(lexer);
-            } else if (lexer.accept("inlined_at")) {
-                for (int field = 0; field < 3; ++field) parse_count(lexer);
-            } else {
-                lexer.fail_expected("'function_name' or 'inlined_at'");
-            }
-        }
+        parse_location(lexer);
     } else {
         return false;
     }

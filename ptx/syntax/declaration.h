@@ -63,6 +63,15 @@ FunctionHeader parse_function_header(Lexer& lexer);
 /// Where each of a kernel's parameters starts, and then where the last one ends.
 std::vector<uint64_t> parameter_offsets(const FunctionHeader& kernel);
 
+/// File, line and column.
+using Place = std::array<uint32_t, 3>;
+struct Location {
+    Place place;
+    std::optional<Place> inlined_at;
+};
+/// What follows .loc.
+Location parse_location(Lexer& lexer);
+
 /// Skips a .pragma, .file or .loc directive if one is next.
 bool skip_annotation(Lexer& lexer);
 

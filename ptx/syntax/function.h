@@ -55,6 +55,15 @@ struct Instruction {
     bool guard_negated = false;
 };
 
+/// A .loc directive, which holds from its instruction on.
+struct SourceLine {
+    static constexpr uint32_t no_caller = UINT32_MAX;
+
+    uint32_t instruction = 0;
+    uint32_t file = 0, line = 0, column = 0;
+    uint32_t caller = no_caller;  ///< where it was inlined: an earlier one of Function::source_lines
+};
+
 struct Label {
     enum class Kind : uint8_t { code, branch_targets, call_targets, prototype };
 
@@ -77,6 +86,7 @@ struct Function {
     std::vector<Signature> prototypes;
     std::vector<Instruction> instructions;
     std::vector<Operand> operands;
+    std::vector<SourceLine> source_lines;
 
     /// "file:line:column: reason" for the first thing in it that is valid but cannot be translated, else empty.
     std::string refusal;

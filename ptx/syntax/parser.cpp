@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 
 #include "ptx/syntax/checker.h"
 #include "ptx/syntax/scopes.h"
@@ -17,6 +18,7 @@ constexpr size_t max_registers = 1 << 24;
 constexpr size_t max_variables = 1 << 20;
 constexpr size_t max_elements = 1 << 14;
 constexpr int max_operand_nesting = 3;
+constexpr uint32_t max_inlining_depth = 200;
 
 class FunctionParser {
 public:
@@ -109,11 +111,28 @@ private:
             open_block();
         } else if (lexer_.accept('}')) {
             close_block();
+        } else if (lexer_.accept(".loc")) {
+            note_location(parse_location(lexer_));
         } else if (lexer_.at(Token::Kind::directive)) {
             if (!skip_annotation(lexer_)) parse_declarations();
         } else if (!lexer_.accept(';')) {
             lexer_.fail_expected("an instruction");
         }
+    }
+
+    void note_location(const Location& location) {
+        const auto [file, line, column] = location.place;
+        // Line 0 is code that the compiler made up, which stays with the line before.
+        if (line == 0) return;
+        SourceLine added{static_cast<uint32_t>(function_.instructions.size()), file, line, column};
+        uint32_t depth = 0;
+        const auto caller = location.inlined_at ? places_.find(*location.inlined_at) : places_.end();
+        if (caller != places_.end() && caller->second.depth < max_inlining_depth) {
+            added.caller = caller->second.index;
+            depth = caller->second.depth + 1;
+        }
+        places_[location.place] = {static_cast<uint32_t>(function_.source_lines.size()), depth};
+        function_.source_lines.push_back(added);
     }
 
     void parse_declarations() {
@@ -390,6 +409,10 @@ private:
     std::vector<Operand> pending_;
     std::vector<Token> label_names_;
     std::vector<LabelUse> label_uses_;
+    struct NotedPlace {
+        uint32_t index, depth;
+    };
+    std::map<Place, NotedPlace> places_;  ///< the latest .loc of each
     std::vector<size_t> first_label_uses_;
     std::unordered_map<const Symbol*, uint32_t> symbol_indices_;
     bool takes_labels_ = false;

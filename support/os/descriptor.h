@@ -9,7 +9,7 @@ namespace zluda::os {
 /// Owns a file descriptor, or a handle of Windows.
 class Descriptor {
 public:
-    #ifdef _WIN32
+#ifdef _WIN32
     using Number = intptr_t;
 #else
     using Number = int;

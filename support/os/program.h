@@ -8,8 +8,8 @@
 
 namespace zluda::os {
 
-/// The programs that this process starts search these folders first. On Windows they also start with `libraries` loaded,
-/// which then answer to their names wherever the program looks.
+/// The programs that this process starts search these folders first. On Windows they also start with `libraries`
+/// loaded, which then answer to their names wherever the program looks.
 void prefer_libraries(const std::vector<std::string>& folders, const std::vector<std::string>& libraries);
 
 /// Replaces this process. Throws if the program cannot be started.

@@ -4,14 +4,15 @@
 #include <filesystem>
 #include <fstream>
 
-#include "ze_backend/runtime/device.h"
 #include "support/os/platform.h"
+#include "ze_backend/runtime/device.h"
 
 namespace zluda::ze {
 namespace {
 
 constexpr const char* install =
-    os::is_windows ? "install Intel's current graphics driver" : "install Intel's compute runtime: the packages libze1 and libze-intel-gpu1 (intel-level-zero-gpu)";
+    os::is_windows ? "install Intel's current graphics driver"
+                   : "install Intel's compute runtime: the packages libze1 and libze-intel-gpu1 (intel-level-zero-gpu)";
 
 /// Why a loader finds nothing, as far as the kernel's view of the GPUs tells.
 void explain_absence(backend::Discovery& found) {
@@ -33,7 +34,9 @@ void explain_absence(backend::Discovery& found) {
         return;
     }
     found.problem = "Level Zero finds no Intel GPU";
-    found.remedy = os::is_windows ? install : format("if there is one, check that the kernel's i915 or xe driver has it, and {}", install);
+    found.remedy = os::is_windows
+                       ? install
+                       : format("if there is one, check that the kernel's i915 or xe driver has it, and {}", install);
 }
 
 void add_gpus(ze_driver_handle_t driver, backend::Discovery& found) {

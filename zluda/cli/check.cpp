@@ -30,7 +30,7 @@ struct Finding {
 void check_module(const std::vector<ptx::StoredUnit>& units, Finding& finding) {
     ++finding.modules;
     try {
-        const ptx::Program program(lazy_units(units, fs::path(finding.file).filename()));
+        const ptx::Program program(lazy_units(units, fs::path(finding.file).filename().string()));
         finding.kernels += program.kernels().size();
         std::ranges::move(program.check(), std::back_inserter(finding.problems));
     } catch (const Error& error) {

@@ -1,10 +1,9 @@
 #include "zluda/cli/file_formats.h"
 
-
 #include <zlib.h>
 
-#include "support/wire.h"
 #include "support/elf.h"
+#include "support/wire.h"
 
 namespace zluda::cli {
 namespace {

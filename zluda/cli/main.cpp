@@ -5,8 +5,8 @@
 #include "dumper/tools/tools.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "zluda/cli/commands.h"
 #include "support/os/environment.h"
+#include "zluda/cli/commands.h"
 
 namespace {
 

@@ -4,12 +4,12 @@
 #include "dumper/tools/tools.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/os/environment.h"
 #include "support/os/program.h"
 #include "zluda/cli/commands.h"
 #include "zluda/cli/launcher.h"
 #include "zluda/common/installation.h"
 #include "zluda/common/settings.h"
-#include "support/os/environment.h"
 
 namespace zluda::cli {
 namespace {
@@ -72,7 +72,11 @@ int run(const std::vector<std::string>& command) {
     const std::string dump = prepare_dump();
     prefer_our_libraries();
     try {
-        if (!dump.empty()) os::supervise(command, [&](int status) { print_summary(dump); return status; });
+        if (!dump.empty())
+            os::supervise(command, [&](int status) {
+                print_summary(dump);
+                return status;
+            });
         os::become(command);
     } catch (const Error& error) {
         // As a shell does.

@@ -7,10 +7,10 @@
 
 #include "support/log.h"
 #include "support/os/file.h"
+#include "support/os/process.h"
 #include "zluda/common/installation.h"
 #include "zluda/common/link_result.h"
 #include "zluda/common/progress.h"
-#include "support/os/process.h"
 
 extern "C" const char zluda_device_runtime_ptx[];
 

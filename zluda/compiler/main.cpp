@@ -10,9 +10,9 @@
 #include "backend/target.h"
 #include "cpu_backend/codegen/generate.h"
 #include "hip_backend/codegen/generate.h"
+#include "support/os/environment.h"
 #include "support/os/worker.h"
 #include "ze_backend/codegen/generate.h"
-#include "support/os/environment.h"
 
 namespace zluda {
 namespace {
@@ -23,7 +23,7 @@ using backend::CompileResponse;
 struct Family {
     std::string_view name;
     backend::CodeGenerator generate;
-    bool spoils_process = false;
+    bool spoils_process = false, wants_lines = false;
 };
 
 /// The IR that every back end starts from, as text.
@@ -37,7 +37,7 @@ backend::Code print_neutral_ir(const CompileRequest&, std::vector<ptx::LoweredKe
 
 constexpr Family families[] = {
     {"neutral", print_neutral_ir},
-    {"cpu", cpu::generate},
+    {.name = "cpu", .generate = cpu::generate, .wants_lines = true},
     {"amdgpu", hip::generate},
     // LLVM's SPIR-V back end keeps tables from one module to the next, and then writes invalid code.
     {"spirv", ze::generate, true},
@@ -55,7 +55,8 @@ backend::Code compile(const CompileRequest& request) {
         context.setDiscardValueNames(request.output != backend::Output::llvm_ir);
         std::vector<ptx::LoweredKernel> kernels;
         kernels.reserve(request.kernel_sources.size());
-        for (const std::string& source : request.kernel_sources) kernels.push_back(ptx::lower(context, source));
+        for (const std::string& source : request.kernel_sources)
+            kernels.push_back(ptx::lower(context, source, family.wants_lines));
         return family.generate(request, std::move(kernels));
     }
     fail(Status::not_supported, "this build has no code generator for '{}'", request.target.family);

@@ -49,7 +49,7 @@ void write_all(const std::string& path, int flags, mode_t mode, std::string_view
 
 std::string read_all(const Descriptor& file, const std::string& path) {
     constexpr size_t limit = size_t{2} << 30;
-    
+
     struct stat status{};
     if (fstat(file.get(), &status) != 0) fail_with_errno("read", path);
     const auto check_size = [&](size_t bytes) {

@@ -67,8 +67,6 @@ void SharedPage::map() {
     name_ = {static_cast<uint32_t>(getpid()), file_.get(), status.st_ino};
 }
 
-
-
 int SharedPage::new_descriptor() const {
     const int copy = fcntl(file_.get(), F_DUPFD_CLOEXEC, 0);
     if (copy < 0) fail_with_errno("export", "shared memory");

@@ -12,9 +12,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "support/error.h"
 #include "support/format.h"
 #include "support/os/descriptor.h"
-#include "support/error.h"
 #include "support/os/environment.h"
 
 namespace zluda::os {

@@ -14,8 +14,8 @@
 #include <csignal>
 #include <vector>
 
-#include "support/os/process.h"
 #include "support/os/descriptor.h"
+#include "support/os/process.h"
 
 // Sanitizers take `clone` for `fork`, and spoil the memory that the two sides share. They do not know this name for it.
 extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
@@ -119,8 +119,8 @@ Worker::~Worker() = default;
 std::optional<size_t> Worker::move_some(char* bytes, size_t size, bool sends, std::chrono::milliseconds patience) {
     pollfd socket{state_->socket.get(), static_cast<short>(sends ? POLLOUT : POLLIN)};
     if (poll(&socket, 1, patience.count()) <= 0) return 0;
-    const ssize_t count = sends ? send(socket.fd, bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT)
-                                : recv(socket.fd, bytes, size, MSG_DONTWAIT);
+    const ssize_t count =
+        sends ? send(socket.fd, bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT) : recv(socket.fd, bytes, size, MSG_DONTWAIT);
     if (count > 0) return count;
     return count < 0 && (errno == EINTR || errno == EAGAIN) ? std::optional<size_t>(0) : std::nullopt;
 }

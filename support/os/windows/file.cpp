@@ -68,7 +68,8 @@ void replace_file(const std::string& path, std::string_view bytes) {
         write_all(open(temporary, GENERIC_WRITE, CREATE_NEW), bytes, path);
         // A reader, such as a virus scanner, holds up the rename for a moment.
         for (int attempt = 0;
-             !MoveFileExW(wide_path(temporary).c_str(), wide_path(path).c_str(), MOVEFILE_REPLACE_EXISTING); Sleep(10)) {
+             !MoveFileExW(wide_path(temporary).c_str(), wide_path(path).c_str(), MOVEFILE_REPLACE_EXISTING);
+             Sleep(10)) {
             if (++attempt == 20) fail_with_last_error("write", path);
         }
     } catch (const Error&) {

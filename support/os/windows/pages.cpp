@@ -22,7 +22,8 @@ std::wstring object_name(const SharedPage::Name& name) {
 void* map_low_pages(size_t bytes) {
     constexpr uint64_t step = uint64_t{1} << 20, limit = uint64_t{1} << 32;
     for (uint64_t address = limit / 4; address + bytes <= limit; address += step) {
-        if (void* memory = VirtualAlloc(reinterpret_cast<void*>(address), bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE))
+        if (void* memory =
+                VirtualAlloc(reinterpret_cast<void*>(address), bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE))
             return memory;
     }
     fail(Status::out_of_memory, "no room is left below 4 GiB for {} bytes", bytes);
@@ -54,7 +55,8 @@ SharedPage::SharedPage() {
 
 SharedPage::SharedPage(const Name& name)
     : file_(own(OpenFileMappingW(FILE_MAP_WRITE, FALSE, object_name(name).c_str()))), name_(name) {
-    if (!file_) fail(Status::invalid_value, "process {} does not share such an object, or no longer does", name.process);
+    if (!file_)
+        fail(Status::invalid_value, "process {} does not share such an object, or no longer does", name.process);
     map();
 }
 

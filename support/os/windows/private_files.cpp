@@ -57,7 +57,8 @@ void require_private(const std::string& path) {
         is_open |= rule->Header.AceType == ACCESS_ALLOWED_ACE_TYPE && (rule->Mask & changing) &&
                    !is_trusted(&rule->SidStart, sid_in(user));
     }
-    if (is_open) fail(Status::operating_system, "other users can write to {}; remove it, or choose another place", path);
+    if (is_open)
+        fail(Status::operating_system, "other users can write to {}; remove it, or choose another place", path);
 }
 
 }  // namespace

@@ -103,9 +103,10 @@ Child start_child(const std::vector<std::string>& command, HANDLE input, HANDLE 
                                   inherited.size() * sizeof(HANDLE), nullptr, nullptr);
     }
     PROCESS_INFORMATION started{};
-    const bool is_started = CreateProcessW(
-        nullptr, command_line(command).data(), nullptr, nullptr, !inherited.empty(), flags | EXTENDED_STARTUPINFO_PRESENT,
-        nullptr, folder.empty() ? nullptr : wide(folder).c_str(), &startup.StartupInfo, &started);
+    const bool is_started =
+        CreateProcessW(nullptr, command_line(command).data(), nullptr, nullptr, !inherited.empty(),
+                       flags | EXTENDED_STARTUPINFO_PRESENT, nullptr, folder.empty() ? nullptr : wide(folder).c_str(),
+                       &startup.StartupInfo, &started);
     const DWORD cause = GetLastError();
     DeleteProcThreadAttributeList(startup.lpAttributeList);
     SetLastError(cause);

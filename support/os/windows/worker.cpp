@@ -21,8 +21,8 @@ namespace {
 /// Anonymous pipes cannot be waited for with a time limit. Returns our end, then the worker's.
 std::pair<Descriptor, Descriptor> make_pipe(bool we_write, const std::string& program) {
     static std::atomic<unsigned> count = 0;
-    const std::wstring name = wide(format(R"(\\.\pipe\zluda-{}-{}-{})", process_id(), ++count,
-                                          reinterpret_cast<uintptr_t>(&count)));
+    const std::wstring name =
+        wide(format(R"(\\.\pipe\zluda-{}-{}-{})", process_id(), ++count, reinterpret_cast<uintptr_t>(&count)));
     const DWORD direction = we_write ? PIPE_ACCESS_OUTBOUND : PIPE_ACCESS_INBOUND;
     Descriptor ours =
         own(CreateNamedPipeW(name.c_str(), direction | FILE_FLAG_OVERLAPPED | FILE_FLAG_FIRST_PIPE_INSTANCE,
@@ -61,9 +61,9 @@ Worker::Worker(const std::string& program) : state_(std::make_unique<State>()) {
     state_->input = std::move(input);
     state_->output = std::move(output);
     state_->errors = make_error_file();
-    state_->child = start_child(command_for(program), handle_of(their_input), handle_of(their_output),
-                                handle_of(state_->errors), CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP,
-                                std::filesystem::path(program).parent_path().string());
+    state_->child =
+        start_child(command_for(program), handle_of(their_input), handle_of(their_output), handle_of(state_->errors),
+                    CREATE_NO_WINDOW | CREATE_NEW_PROCESS_GROUP, std::filesystem::path(program).parent_path().string());
 }
 
 Worker::~Worker() = default;

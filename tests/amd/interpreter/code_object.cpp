@@ -1,7 +1,5 @@
 #include "tests/amd/interpreter/code_object.h"
 
-
-
 #include <cstring>
 #include <nlohmann/json.hpp>
 

@@ -28,7 +28,7 @@ public:
 
     const backend::DeviceInfo& info() const { return backend->info(); }
     /// Whether kernels can use any of the process's memory.
-    bool reaches_pageable_memory() const { return info().backend == "cpu"; }
+    bool reaches_pageable_memory() const { return info().backend == "cpu" && !info().checks_memory; }
     int attribute(CUdevice_attribute which) const;
 
     // For the driver's own data. They belong to no stream, and are over when they return.
