@@ -1,10 +1,10 @@
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp runtime/${ZLUDA_SYSTEM}/*.cpp)
+file(GLOB runtime_sources CONFIGURE_DEPENDS checks/*.cpp runtime/*.cpp runtime/${ZLUDA_SYSTEM}/*.cpp)
 add_library(zluda_cpu_runtime STATIC ${runtime_sources})
 target_link_libraries(zluda_cpu_runtime PUBLIC zluda_backend)
 
 if(NOT ZLUDA_COMPILER)
     return()
 endif()
-file(GLOB codegen_sources CONFIGURE_DEPENDS codegen/*.cpp codegen/vector/*.cpp)
+file(GLOB codegen_sources CONFIGURE_DEPENDS codegen/*.cpp codegen/checks/*.cpp codegen/vector/*.cpp)
 add_library(zluda_cpu_codegen STATIC ${codegen_sources})
 target_link_libraries(zluda_cpu_codegen PUBLIC zluda_ptx_passes PRIVATE "${CAPSTONE_LIBRARY}")

@@ -63,7 +63,10 @@ inline constexpr uint32_t clock_khz = 1'000'000;
 
 /// Words of TargetName::features that are ours. The rest are LLVM's, such as "+avx512vnni".
 inline constexpr const char* scalar_feature = "scalar";
-inline constexpr const char* no_red_zone_feature = "no-red-zone";  ///< Windows may write below the stack pointer
+inline constexpr const char* debug_feature = "debug";
+inline constexpr const char* check_feature = "check";                ///< see checks/abi.h
+inline constexpr const char* check_values_feature = "check-values";  ///< and values have origins
+inline constexpr const char* no_red_zone_feature = "no-red-zone";    ///< Windows may write below the stack pointer
 inline constexpr const char* tune_feature = "tune=";
 
 }  // namespace zluda::cpu

@@ -258,6 +258,7 @@ void add_entry(Function& group, const Descriptor& descriptor, const std::string&
     builder.SetInsertPoint(done);
     builder.CreateRetVoid();
     group.setLinkage(GlobalValue::InternalLinkage);
+    if (group.hasOptNone()) return;
     group.removeFnAttr(Attribute::NoInline);
     group.addFnAttr(Attribute::AlwaysInline);
 }

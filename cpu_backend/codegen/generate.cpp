@@ -6,6 +6,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include "cpu_backend/codegen/block_access.h"
+#include "cpu_backend/codegen/checks/instrument.h"
 #include "cpu_backend/codegen/disassemble.h"
 #include "cpu_backend/codegen/entry.h"
 #include "cpu_backend/codegen/host.h"
@@ -42,9 +43,10 @@ public:
         Module& module = *kernel.module;
         const std::string& name = kernel.facts.name;
         ptx::link_device_library(module);
-        StripDebugInfo(module);
+        if (host_.wants_checks()) checks::mark_program(module);
+        if (!is_watched()) StripDebugInfo(module);
         host_.adopt(module);
-        pass_fragments_by_value(module);
+        if (!is_watched()) pass_fragments_by_value(module);
         for (Function& function : module) {
             if (function.isDeclaration() || !function.doesNotReturn() || !function.getName().starts_with("zluda_"))
                 continue;
@@ -53,7 +55,8 @@ public:
             function.addFnAttr(Attribute::NoInline);
         }
         lower_queries(module, layout_, kernel.facts.parameter_bytes);
-        host_.toolchain().optimise(module, tidy_pipeline);
+        if (is_watched()) prepare_for_watching(module);
+        optimise(module, tidy_pipeline);
         code_.kernels.push_back({.facts = kernel.facts, .local_bytes = ptx::local_bytes_of(module)});
 
         if (!host_.wants_scalar()) {
@@ -62,7 +65,7 @@ public:
             for (const std::string& remark : result.remarks) code_.remarks.push_back(name + ": " + remark);
             if (result.function) return finish(*result.function, result.descriptor, name);
         }
-        host_.toolchain().optimise(module, scalar_pipeline);
+        optimise(module, scalar_pipeline);
         Function& thread = *module.getFunction(ptx::kernel_symbol);
         turn_exits_into_returns(thread);
         Descriptor descriptor{.lanes = 1, .polls = insert_yields(module)};
@@ -74,17 +77,36 @@ public:
     backend::Code take() {
         if (request_.output == backend::Output::llvm_ir) return std::move(code_);
         objects_.push_back(descriptor_object());
-        code_.bytes = ptx::link_shared_object(objects_, {"--no-rosegment", "-znorelro", "-znow", "--eh-frame-hdr"});
+        std::vector<std::string> options{"--no-rosegment", "-znorelro", "-znow", "--eh-frame-hdr"};
+        // The runtime moves the debug information to where the code is loaded.
+        if (host_.wants_debugging()) options.emplace_back("--emit-relocs");
+        code_.bytes = ptx::link_shared_object(objects_, options);
         if (request_.output == backend::Output::assembly) code_.bytes = disassemble(code_.bytes);
         return std::move(code_);
     }
 
 private:
+    bool is_watched() const { return host_.wants_checks() || host_.wants_debugging(); }
+
+    void optimise(Module& module, const char* pipeline) const {
+        if (!host_.wants_debugging()) host_.toolchain().optimise(module, pipeline);
+    }
+
+    void prepare_for_watching(Module& module) const {
+        host_.toolchain().optimise(module, "always-inline,globaldce");
+        if (host_.wants_checks()) checks::instrument(module, host_.wants_values_checked());
+        if (host_.wants_debugging()) {
+            checks::prepare_for_debugger(module);
+        } else {
+            StripDebugInfo(module);
+        }
+    }
+
     void finish(Function& group, Descriptor descriptor, const std::string& name) {
         Module& module = *group.getParent();
         descriptor.grows_stack = guard_stacks(module, descriptor.lanes);
         relax_block_atomics(module);
-        const bool loops_over_barriers = !descriptor.grows_stack && has_only_plain_barriers(group);
+        const bool loops_over_barriers = !descriptor.grows_stack && !is_watched() && has_only_plain_barriers(group);
         lower_to_services(module, loops_over_barriers);
         if (loops_over_barriers) {
             group.setLinkage(GlobalValue::ExternalLinkage);
@@ -97,7 +119,7 @@ private:
         }
         host_.mark_functions(module);
         ptx::verify(module, "lowering for the CPU");
-        host_.toolchain().optimise(module, final_pipeline);
+        optimise(module, final_pipeline);
         if (request_.output == backend::Output::llvm_ir) {
             code_.bytes += ptx::ir_text(module);
             return;

@@ -27,6 +27,12 @@ Host::Words Host::read(const backend::TargetName& name) {
     for (StringRef word : split(name.features, ',')) {
         if (word == scalar_feature) {
             words.scalar = true;
+        } else if (word == debug_feature) {
+            words.debug = true;
+        } else if (word == check_feature) {
+            words.check = true;
+        } else if (word == check_values_feature) {
+            words.check_values = true;
         } else if (word == no_red_zone_feature) {
             words.no_red_zone = true;
         } else if (word.consume_front(tune_feature)) {
@@ -60,6 +66,7 @@ void Host::adopt(Module& module) const {
                 const auto place = variable->getIterator();
                 auto* moved = new AllocaInst(variable->getAllocatedType(), 0, variable->getArraySize(),
                                              variable->getAlign(), "", place);
+                moved->copyMetadata(*variable);
                 variable->replaceAllUsesWith(new AddrSpaceCastInst(moved, variable->getType(), "", place));
                 variable->eraseFromParent();
             } else if (intrinsic && intrinsic->getIntrinsicID() == Intrinsic::stacksave) {

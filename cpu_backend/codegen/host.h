@@ -14,6 +14,9 @@ public:
 
     const ptx::Toolchain& toolchain() const { return toolchain_; }
     bool wants_scalar() const { return words_.scalar; }
+    bool wants_debugging() const { return words_.debug; }
+    bool wants_checks() const { return words_.check; }
+    bool wants_values_checked() const { return words_.check_values; }
     bool is_x86() const;
     bool has(const std::string& x86_feature) const;
 
@@ -25,7 +28,7 @@ public:
 private:
     struct Words {
         std::string triple, processor, features, tune;
-        bool scalar = false, no_red_zone = false;
+        bool scalar = false, no_red_zone = false, debug = false, check = false, check_values = false;
     };
     static Words read(const backend::TargetName& name);
 

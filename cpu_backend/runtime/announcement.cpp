@@ -31,9 +31,27 @@ void tell_gdb(Action action, Announcement::Link& link) {
     __jit_debug_register_code();
 }
 
+/// Debug information holds addresses too. The linker has left their relocations, and the 64-bit ones are those.
+void move_debug_information(std::string& object, const ElfFile& file, const Elf64_Shdr& relocations, uint64_t address) {
+    constexpr uint32_t x86_address = 1, arm_address = 257;
+    if (relocations.sh_info >= file.sections.size()) ElfFile::damaged();
+    const Elf64_Shdr& target = file.sections[relocations.sh_info];
+    if (target.sh_flags & SHF_ALLOC) return;
+    for (const Elf64_Rela& relocation : file.entries<Elf64_Rela>(relocations)) {
+        const uint32_t type = ELF64_R_TYPE(relocation.r_info);
+        if (type != x86_address && type != arm_address) continue;
+        uint64_t value = 0;
+        const uint64_t offset = target.sh_offset + relocation.r_offset;
+        std::memcpy(&value, file.slice(offset, sizeof value).data(), sizeof value);
+        value += address;
+        std::memcpy(&object[offset], &value, sizeof value);
+    }
+}
+
 /// gdb takes the addresses in the file as they are.
 void move_to(std::string& object, uint64_t address) {
-    const ElfFile file(object);
+    const std::string original = object;
+    const ElfFile file(original);
     const auto store = [&](uint64_t offset, const auto& entry) { std::memcpy(&object[offset], &entry, sizeof entry); };
     for (size_t index = 0; index < file.segments.size(); ++index) {
         Elf64_Phdr segment = file.segments[index];
@@ -42,6 +60,10 @@ void move_to(std::string& object, uint64_t address) {
     }
     for (size_t index = 0; index < file.sections.size(); ++index) {
         Elf64_Shdr section = file.sections[index];
+        if (section.sh_type == SHT_RELA && !(section.sh_flags & SHF_ALLOC)) {
+            move_debug_information(object, file, section, address);
+            section.sh_size = 0;
+        }
         if (section.sh_flags & SHF_ALLOC) section.sh_addr += address;
         store(file.header.e_shoff + index * sizeof section, section);
         if (section.sh_type != SHT_SYMTAB && section.sh_type != SHT_DYNSYM) continue;

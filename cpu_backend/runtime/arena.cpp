@@ -28,7 +28,8 @@ uint64_t whole_pages(uint64_t bytes) { return align_up(std::max<uint64_t>(bytes,
 
 }  // namespace
 
-Arena::Arena(uint64_t memory_bytes) : bytes_(align_up(4 * memory_bytes, large_page_bytes) + (uint64_t{16} << 30)) {
+Arena::Arena(uint64_t memory_bytes, bool quarantines)
+    : bytes_(align_up(4 * memory_bytes, large_page_bytes) + (uint64_t{16} << 30)), quarantines_(quarantines) {
     // A process may be limited in addresses (ulimit -v).
     while (base_ = system::reserve(bytes_, preferred_base), !base_) {
         bytes_ = align_up(bytes_ / 4, large_page_bytes);
@@ -113,7 +114,9 @@ uint64_t Arena::free(Address address) {
     const Allocation& allocation = allocation_at(address);
     const uint64_t bytes = allocation.bytes;
     const bool has_guard = allocation.span > whole_pages(bytes) + system::page_bytes();
-    if (has_guard && !allocation.file && !allocation.is_imported && allocation.span <= max_spare_bytes) {
+    if (quarantines_) {
+        quarantine(address, allocation.span);
+    } else if (has_guard && !allocation.file && !allocation.is_imported && allocation.span <= max_spare_bytes) {
         spare_.emplace_back(address, allocation.span);
         spare_bytes_ += allocation.span;
         drop_spares();
@@ -123,6 +126,16 @@ uint64_t Arena::free(Address address) {
     }
     allocations_.erase(address);
     return bytes;
+}
+
+void Arena::quarantine(Address address, uint64_t bytes) {
+    system::discard(address, bytes);
+    quarantined_.emplace_back(address, bytes);
+    for (quarantined_bytes_ += bytes; quarantined_.size() > max_guarded_allocations || quarantined_bytes_ > bytes_ / 4;
+         quarantined_.pop_front()) {
+        give_back(quarantined_.front().first, quarantined_.front().second);
+        quarantined_bytes_ -= quarantined_.front().second;
+    }
 }
 
 void Arena::drop_spares() {

@@ -15,7 +15,8 @@ namespace zluda::cpu {
 
 class Arena {
 public:
-    explicit Arena(uint64_t memory_bytes);
+    /// With `quarantines`, freed addresses stay unused for as long as there is room, so that a stale pointer shows.
+    Arena(uint64_t memory_bytes, bool quarantines);
     Arena(const Arena&) = delete;
     Arena& operator=(const Arena&) = delete;
     ~Arena();
@@ -38,6 +39,7 @@ private:
     backend::Address take(uint64_t bytes, uint64_t alignment);
     void give_back(backend::Address address, uint64_t bytes);
     void drop_spares();
+    void quarantine(backend::Address address, uint64_t bytes);
     void remove_gap(backend::Address address, uint64_t bytes);
 
     std::mutex mutex_;
@@ -49,6 +51,9 @@ private:
     /// Freed lately and still mapped, oldest first. Programs that allocate in a loop then pay for no page twice.
     std::deque<std::pair<backend::Address, uint64_t>> spare_;
     uint64_t spare_bytes_ = 0;
+    const bool quarantines_;
+    std::deque<std::pair<backend::Address, uint64_t>> quarantined_;
+    uint64_t quarantined_bytes_ = 0;
 };
 
 }  // namespace zluda::cpu

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <memory>
 
+#include "cpu_backend/checks/checker.h"
 #include "cpu_backend/runtime/grid.h"
 #include "support/bits.h"
+#include "support/findings.h"
 
 namespace zluda::cpu {
 namespace {
@@ -14,6 +16,8 @@ namespace {
 constexpr uint64_t shared_margin = 64 << 10;
 /// Room on every stack for the runtime's own frames. Windows also handles a fault there.
 constexpr uint64_t runtime_stack_bytes = (os::is_windows ? 32 : 16) << 10;
+/// For writing a finding.
+constexpr uint64_t checker_stack_bytes = 32 << 10;
 /// For the loop over blocks.
 constexpr uint64_t outer_stack_bytes = 64 << 10;
 /// Host frames are larger than the GPU's, for which programs choose their stack limit.
@@ -24,6 +28,8 @@ constexpr uint64_t stack_growth_factor = 8, least_stack_growth = 64 << 10;
 BlockRunner::BlockRunner() : Block{}, shared_pages_(ptx::max_shared_bytes + 2 * shared_margin) {
     shared = shared_pages_.data() + shared_margin;
 }
+
+BlockRunner::~BlockRunner() = default;
 
 BlockRunner& BlockRunner::of_this_thread() {
     thread_local const std::unique_ptr<BlockRunner> runner(new BlockRunner);
@@ -48,7 +54,8 @@ void BlockRunner::prepare(Grid& grid) {
     is_scalar_ = descriptor.lanes == 1;
     suspends_ = descriptor.suspends;
 
-    uint64_t bytes = descriptor.stack_bytes + runtime_stack_bytes;
+    const bool is_checked = launch.kernel->checks().any();
+    uint64_t bytes = descriptor.stack_bytes + runtime_stack_bytes + (is_checked ? checker_stack_bytes : 0);
     const uint64_t reserve = bytes;
     if (descriptor.grows_stack) {
         bytes += descriptor.stack_bytes + std::max(launch.stack_bytes * stack_growth_factor, least_stack_growth);
@@ -60,6 +67,8 @@ void BlockRunner::prepare(Grid& grid) {
     if (!stack_pages_ || stack_pages_->size() < stacks_bytes) stack_pages_.emplace(stacks_bytes);
     stacks = stack_pages_->address();
     stack_limit = stacks + reserve;
+    if (is_checked && !checker_) checker_ = std::make_unique<checks::Checker>(*this);
+    if (checker_) checker_->begin_launch(launch);
 }
 
 void BlockRunner::run(Grid& grid, uint32_t participant) noexcept {
@@ -92,6 +101,7 @@ void BlockRunner::run_blocks() {
         id[1] = range.first / size[0] % size[1];
         id[2] = range.first / size[0] / size[1];
         for (; range.count > 0; --range.count) {
+            if (checker_) checker_->begin_block();
             if (suspends_) {
                 run_fibers();
             } else {
@@ -112,8 +122,12 @@ void BlockRunner::stop(Stop reason) {
 
 void BlockRunner::report_stop() {
     const auto report = [this](Status status, const std::string& what) {
-        grid_->fail(Error(status, format("kernel {}, block ({}, {}, {}): {}", grid_->launch().kernel->name(), id[0],
-                                         id[1], id[2], what)));
+        const Kernel& kernel = *grid_->launch().kernel;
+        const std::string message =
+            format("kernel {}, block ({}, {}, {}): {}", kernel.name(), id[0], id[1], id[2], what);
+        // The checker has reported its own.
+        if (checker_ && stop_ < Stop::invalid_access) report_finding(kernel.name(), "fault in " + message);
+        grid_->fail(Error(status, message));
     };
     switch (stop_) {
     case Stop::none: break;
@@ -122,6 +136,8 @@ void BlockRunner::report_stop() {
         report(Status::stack_overflow, "a thread ran out of stack; raise CU_LIMIT_STACK_SIZE (cudaLimitStackSize)");
         break;
     case Stop::deadlock: report(Status::launch_failed, "its threads wait at barriers that cannot complete"); break;
+    case Stop::invalid_access: report(Status::illegal_address, "stopped at an invalid access"); break;
+    case Stop::misaligned_access: report(Status::misaligned_address, "stopped at a misaligned access"); break;
     case Stop::fault:
         switch (fault_.kind) {
             using enum system::Fault::Kind;

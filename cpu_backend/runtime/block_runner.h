@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 
 #include "cpu_backend/abi.h"
@@ -12,11 +13,15 @@
 namespace zluda::cpu {
 
 class Grid;
+namespace checks {
+class Checker;
+}
 
 class BlockRunner : public Block {
 public:
     /// The calling thread's.
     static BlockRunner& of_this_thread();
+    ~BlockRunner();
 
     /// Runs blocks until the grid has no more to give. Faults are reported to the grid.
     void run(Grid& grid, uint32_t participant) noexcept;
@@ -29,8 +34,11 @@ public:
     void yield();
     [[noreturn]] void exit();
 
-    enum class Stop : uint8_t { none, aborted, stack_overflow, deadlock, fault };
+    enum class Stop : uint8_t { none, aborted, stack_overflow, deadlock, fault, invalid_access, misaligned_access };
     [[noreturn]] void stop(Stop reason);
+
+    /// Null unless kernels are being checked.
+    checks::Checker* checker() const { return checker_.get(); }
 
 private:
     static constexpr uint32_t max_warps = ptx::max_block_threads / ptx::warp_size;
@@ -71,6 +79,7 @@ private:
     void release_barrier(Barrier& barrier);
 
     Grid* grid_ = nullptr;
+    std::unique_ptr<checks::Checker> checker_;
     Entry entry_ = nullptr;
     uint32_t groups_ = 0;
     bool is_scalar_ = false, suspends_ = false;

@@ -2,6 +2,7 @@
 #include <bit>
 #include <utility>
 
+#include "cpu_backend/checks/checker.h"
 #include "cpu_backend/runtime/block_runner.h"
 #include "cpu_backend/runtime/grid.h"
 #include "support/bits.h"
@@ -73,7 +74,12 @@ void BlockRunner::break_deadlock() {
         each_bit(warps_[warp].meeting, [&](uint32_t lane) {
             if (offers_[warp * warp_size + lane].meeting != Meeting::barrier) stranded |= bit(lane);
         });
-        if (stranded) conclude_meeting(warp, stranded);
+        if (!stranded) return;
+        if (checker_) {
+            const uint32_t thread = warp * warp_size + std::countr_zero(stranded);
+            checker_->strand(thread, offers_[thread].members & warps_[warp].live & ~stranded);
+        }
+        conclude_meeting(warp, stranded);
     });
     if (ready_begin_ == ready_end_) stop(Stop::deadlock);
 }
@@ -81,6 +87,7 @@ void BlockRunner::break_deadlock() {
 void BlockRunner::exit() {
     const uint32_t warp = is_scalar_ ? current_ / warp_size : current_;
     if (is_scalar_) {
+        if (checker_) checker_->exit(current_);
         Warp& lanes = warps_[warp];
         lanes.live &= ~bit(current_ % warp_size);
         each_bit(lanes.meeting, [&](uint32_t lane) {
@@ -116,6 +123,7 @@ inline void BlockRunner::arrive(uint32_t warp, uint32_t number, uint32_t threads
     number %= barriers_.size();
     Barrier& barrier = barriers_[number];
     open_barriers_ |= bit(number);
+    if (checker_) checker_->arrive(number, warp);
     barrier.arrivals += warp_size;
     barrier.arrived |= bit(warp);
     barrier.waiting |= uint32_t{waits} << warp;
@@ -126,6 +134,7 @@ inline void BlockRunner::arrive(uint32_t warp, uint32_t number, uint32_t threads
 }
 
 void BlockRunner::release_barrier(Barrier& barrier) {
+    if (checker_) checker_->release_barrier(&barrier - barriers_.data(), barrier.waiting, live_warps_);
     const auto wake = [&](uint32_t fiber) {
         results_[fiber] = barrier.truths;
         make_ready(fiber);
@@ -184,6 +193,7 @@ void BlockRunner::conclude_meeting(uint32_t warp, uint32_t lanes) {
     const Offer* offers = &offers_[first];
     Warp& state = warps_[warp];
     state.meeting &= ~lanes;
+    if (checker_) checker_->meet(warp, lanes, state.live);
     uint32_t votes = 0;
     each_bit(lanes, [&](uint32_t lane) { votes |= uint32_t{offers[lane].value != 0} << lane; });
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backend/discovery.h"
+#include "cpu_backend/checks/memory_map.h"
 #include "cpu_backend/layout.h"
 #include "cpu_backend/runtime/arena.h"
 #include "cpu_backend/runtime/kernel.h"
@@ -15,6 +16,16 @@ namespace {
 
 using backend::Address;
 using backend::MemoryKind;
+
+/// These tell the checkers, if they are at work.
+Address note_added(Address address, uint64_t bytes, bool is_unwritten = false) {
+    if (checks::MemoryMap* map = checks::MemoryMap::instance()) map->add(address, bytes, is_unwritten);
+    return address;
+}
+Address note_removed(Address address) {
+    if (checks::MemoryMap* map = checks::MemoryMap::instance()) map->remove(address);
+    return address;
+}
 
 /// How much of a device's memory is taken.
 class Budget {
@@ -52,6 +63,7 @@ public:
     void map(Address address, uint64_t offset, uint64_t bytes) override {
         if (offset > bytes_ || bytes > bytes_ - offset) fail(Status::invalid_value, "the mapping exceeds its memory");
         file_.map(address, offset, bytes, system::Protection::none);
+        note_added(address, bytes);
     }
     int export_descriptor() override { return file_.new_descriptor(); }
 
@@ -77,17 +89,24 @@ public:
     Address allocate(uint64_t bytes, MemoryKind kind) override {
         budget_for(kind).take(bytes);
         try {
-            return arena_->allocate(bytes);
+            return note_added(arena_->allocate(bytes), bytes, kind != MemoryKind::pinned);
         } catch (const Error&) {
             budget_for(kind).give_back(bytes);
             throw;
         }
     }
-    void free(Address address, MemoryKind kind) override { budget_for(kind).give_back(arena_->free(address)); }
+    void free(Address address, MemoryKind kind) override {
+        budget_for(kind).give_back(arena_->free(note_removed(address)));
+    }
+    void note_use(Address address, uint64_t bytes) override {
+        if (checks::MemoryMap* map = checks::MemoryMap::instance()) map->note_use(address, bytes);
+    }
 
     // Kernels reach all of the process's memory as it is.
-    Address register_host(void* memory, uint64_t) override { return reinterpret_cast<Address>(memory); }
-    void unregister_host(void*) override {}
+    Address register_host(void* memory, uint64_t bytes) override {
+        return note_added(reinterpret_cast<Address>(memory), bytes);
+    }
+    void unregister_host(void* memory) override { note_removed(reinterpret_cast<Address>(memory)); }
     bool can_reach(const backend::Device& peer) override { return peer.info().backend == info_.backend; }
     void enable_peer(const backend::Device& peer) override {
         if (!can_reach(peer)) fail(Status::not_supported, "the CPU device cannot reach {}", peer.info().name);
@@ -112,7 +131,7 @@ public:
         return layout.variant();
     }
     std::unique_ptr<backend::Kernel> load(const backend::Code& code, backend::Variant) override {
-        return std::make_unique<Kernel>(code, options_.perf_map);
+        return std::make_unique<Kernel>(code, options_);
     }
 
     Address reserve(uint64_t bytes, uint64_t alignment, Address preferred) override {
@@ -143,11 +162,15 @@ public:
         const bool writes = access == backend::Access::read_write;
         system::protect(address, bytes, access == backend::Access::none ? none : writes ? read_write : read);
     }
-    void unmap(Address address, uint64_t bytes) override { system::discard(address, bytes); }
+    void unmap(Address address, uint64_t bytes) override { system::discard(note_removed(address), bytes); }
 
     SharedHandle export_allocation(Address address) override { return arena_->share(address); }
-    Imported import_allocation(const SharedHandle& handle) override { return arena_->import(handle); }
-    void close_import(Address address) override { arena_->free(address); }
+    Imported import_allocation(const SharedHandle& handle) override {
+        const Imported imported = arena_->import(handle);
+        note_added(imported.address, imported.bytes);
+        return imported;
+    }
+    void close_import(Address address) override { arena_->free(note_removed(address)); }
 
 private:
     Budget& budget_for(MemoryKind kind) { return kind == MemoryKind::pinned ? pinned_budget_ : budget_; }
@@ -166,7 +189,8 @@ backend::Discovery discover(const Options& options) {
     const uint32_t threads = options.threads ? options.threads : system::usable_cores();
     // The program itself needs some of the machine's memory.
     const uint64_t memory = options.memory_bytes ? options.memory_bytes : system::usable_memory_bytes() / 4 * 3;
-    const auto arena = std::make_shared<Arena>(std::max(memory, system::usable_memory_bytes()));
+    const auto arena = std::make_shared<Arena>(std::max(memory, system::usable_memory_bytes()), options.checks.any());
+    if (options.checks.any()) checks::MemoryMap::start(options.checks.init);
 
     backend::Discovery found;
     for (uint32_t index = 0; index < count; ++index) {
@@ -181,6 +205,7 @@ backend::Discovery discover(const Options& options) {
         info.clock_khz = clock_khz;
         info.integrated = info.host_reaches_device_memory = true;
         info.has_virtual_memory = info.can_export_memory = system::can_share_memory;
+        info.checks_memory = options.checks.memory || options.checks.init;
         found.devices.push_back(std::make_unique<Device>(std::move(info), options, arena));
     }
     return found;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "cpu_backend/checks/checker.h"
 #include "cpu_backend/runtime/block_runner.h"
 
 namespace zluda::cpu {
@@ -118,7 +119,7 @@ void* find_import(std::string_view name) {
     for (const Import& import : imports) {
         if (import.name == name) return import.address;
     }
-    return nullptr;
+    return checks::find_service(name);
 }
 
 }  // namespace zluda::cpu

@@ -54,7 +54,7 @@ void relocate(const ElfFile& file, const Elf64_Shdr& section, const system::Page
 
 }  // namespace
 
-Kernel::Kernel(const backend::Code& code, bool tell_perf) {
+Kernel::Kernel(const backend::Code& code, const Options& options) : checks_(options.checks) {
     if (code.kernels.size() != 1) fail(Status::invalid_value, "a code object to load holds exactly one kernel");
     facts_ = code.kernels[0].facts;
     const ElfFile file(code.bytes);
@@ -68,7 +68,7 @@ Kernel::Kernel(const backend::Code& code, bool tell_perf) {
                           place_in(image, segment.p_vaddr, segment.p_filesz));
     }
     for (const Elf64_Shdr& section : file.sections) {
-        if (section.sh_type == SHT_RELA) relocate(file, section, image);
+        if (section.sh_type == SHT_RELA && (section.sh_flags & SHF_ALLOC)) relocate(file, section, image);
     }
     for (const auto& [symbol_name, symbol] : file.symbols()) {
         if (symbol_name == name()) entry_ = reinterpret_cast<Entry>(place_in(image, symbol.st_value, 1));
@@ -79,7 +79,7 @@ Kernel::Kernel(const backend::Code& code, bool tell_perf) {
     if (!entry_ || !descriptor_.lanes) ElfFile::damaged();
     system::protect(image.address(), image.size(), system::Protection::read_execute);
     __builtin___clear_cache(image.data(), image.data() + image.size());
-    announcement_.emplace(code.bytes, image.address(), tell_perf);
+    announcement_.emplace(code.bytes, image.address(), options.perf_map);
 }
 
 uint32_t Kernel::blocks_per_multiprocessor(uint32_t block_threads, uint32_t dynamic_shared_bytes) const {

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <optional>
 
-#include "backend/device.h"
+#include "backend/discovery.h"
 #include "cpu_backend/abi.h"
 #include "cpu_backend/runtime/announcement.h"
 #include "cpu_backend/runtime/system.h"
@@ -13,11 +13,14 @@ namespace zluda::cpu {
 
 class Kernel final : public backend::Kernel {
 public:
-    Kernel(const backend::Code& code, bool tell_perf);
+    Kernel(const backend::Code& code, const Options& options);
 
     uint32_t blocks_per_multiprocessor(uint32_t block_threads, uint32_t dynamic_shared_bytes) const override;
 
     const std::string& name() const { return facts_.name; }
+    const ptx::KernelFacts& facts() const { return facts_; }
+    const Checks& checks() const { return checks_; }
+    const system::Pages& image() const { return *image_; }
     Entry entry() const { return entry_; }
     const Descriptor& descriptor() const { return descriptor_; }
 
@@ -26,6 +29,7 @@ public:
 
 private:
     ptx::KernelFacts facts_;
+    Checks checks_;
     std::optional<system::Pages> image_;
     std::optional<Announcement> announcement_;
     Entry entry_ = nullptr;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <variant>
 
+#include "cpu_backend/checks/memory_map.h"
 #include "cpu_backend/runtime/grid.h"
 #include "cpu_backend/runtime/transfer.h"
 #include "support/bits.h"
@@ -78,6 +79,11 @@ private:
     std::mutex mutex_;
     std::shared_ptr<Mark> latest_;
 };
+
+void note_written(backend::Address start, uint64_t row_bytes, uint64_t rows, uint64_t pitch) {
+    checks::MemoryMap* map = checks::MemoryMap::instance();
+    for (uint64_t row = 0; map && row < rows; ++row) map->note_written(start + row * pitch, row_bytes);
+}
 
 struct Signal {
     std::shared_ptr<Mark> mark;
@@ -203,9 +209,11 @@ private:
 
     void run(const backend::Copy& copy) {
         if (!fault_) run_copy(copy, pool_);
+        note_written(copy.destination, copy.row_bytes, copy.rows, copy.destination_pitch);
     }
     void run(const backend::Fill& fill) {
         if (!fault_) run_fill(fill, pool_);
+        note_written(fill.destination, fill.row_elements * fill.element_bytes, fill.rows, fill.pitch);
     }
     void run(const GridLaunch& launch) {
         try {

@@ -41,6 +41,9 @@ backend::TargetName target_name(const Options& options) {
     backend::TargetName target{.family = "cpu", .processor = options.processor};
     if (target.processor.empty()) describe_this_machine(target);
     if (options.scalar) add_feature(target, scalar_feature);
+    if (options.debug) add_feature(target, debug_feature);
+    if (options.checks.any()) add_feature(target, check_feature);
+    if (options.checks.init) add_feature(target, check_values_feature);
     if (os::is_windows) add_feature(target, no_red_zone_feature);
     return target;
 }

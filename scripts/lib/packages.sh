@@ -68,6 +68,7 @@ need_build_tools() {
 
 # The older CUDA runtimes that one test program also runs on: $tools/cudart-12/lib and $tools/cudart-11/lib.
 need_test_tools() {
+    need_debian gdb
     need_wheels cudart-12-wheel --no-deps 'nvidia-cuda-runtime-cu12==12.9.*'
     link_wheel_folder cudart-12-wheel nvidia/cuda_runtime cudart-12
     need_wheels cudart-11-wheel --no-deps 'nvidia-cuda-runtime-cu11==11.8.*'

@@ -12,6 +12,8 @@ uint32_t process_id();
 uint64_t native_thread_id();
 std::string program_path();
 bool stderr_is_terminal();
+bool stdin_is_terminal();
+bool is_being_debugged();
 
 /// The executable or library that holds `address`, or nothing if it is in none.
 std::string file_containing(const void* address);

@@ -24,6 +24,7 @@ int check(const std::vector<std::string>& paths, bool json);
 
 int show_cache();
 int clear_cache();
+int trim_cache(const std::string& size);
 
 int selftest(const std::string& report_path);
 

@@ -1,7 +1,9 @@
 #include <cstdio>
+#include <filesystem>
 
 #include "support/error.h"
 #include "support/os/descriptor.h"
+#include "support/os/private_files.h"
 #include "support/os/program.h"
 #include "zluda/cli/commands.h"
 #include "zluda/common/cache.h"
@@ -59,7 +61,10 @@ int report_cache(uint64_t kept_bytes) {
     const DiskCache::Usage usage = DiskCache(settings.cache_folder, settings.cache_bytes).trim(kept_bytes);
     print(printable(format("{}: {} entries, {} of at most {}\n", settings.cache_folder, usage.entries,
                            size_text(usage.bytes), size_text(settings.cache_bytes))));
-    if (kept_bytes == 0 && usage.entries > 0) fail(Status::operating_system, "some entries could not be removed");
+    if (usage.bytes > kept_bytes || (kept_bytes == 0 && usage.entries > 0))
+        fail(Status::operating_system, "some entries could not be removed");
+    if (std::error_code absent; std::filesystem::exists(settings.cache_folder, absent))
+        os::make_private_folder(settings.cache_folder);
     return 0;
 }
 
@@ -86,5 +91,6 @@ int info() {
 
 int show_cache() { return report_cache(UINT64_MAX); }
 int clear_cache() { return report_cache(0); }
+int trim_cache(const std::string& size) { return report_cache(parse_size("--trim", size)); }
 
 }  // namespace zluda::cli

@@ -27,6 +27,11 @@ constexpr Setting driver_settings[] = {
     {"--log", "ZLUDA_LOG", "TOPICS", "Print errors, compile, remarks or all"},
 };
 
+constexpr Setting kernel_bug_settings[] = {
+    {"--check", "ZLUDA_CHECK", "KINDS", "Find bugs in kernels, on the CPU: memory, race, init, sync or all"},
+    {"--debug", "ZLUDA_DEBUG", nullptr, "Let gdb stop and step in kernels, on the CPU"},
+};
+
 constexpr Setting dump_settings[] = {
     {"--dump", "ZLUDA_DUMP", "FOLDER", "Log every call there, and say at the end what went wrong"},
     {"--dump-driver", "ZLUDA_DUMP_DRIVER", "FILE", "Dump this driver, such as NVIDIA's, in place of ours"},
@@ -82,7 +87,7 @@ void add_dump_commands(CLI::App& app, int& status) {
 }
 
 int dispatch(int count, char** arguments) {
-    CLI::App app("Runs CUDA programs on AMD GPUs and on CPUs.", "zluda");
+    CLI::App app("Runs CUDA programs on AMD GPUs, on Intel GPUs and on CPUs.", "zluda");
     app.set_version_flag("--version", "zluda " ZLUDA_VERSION);
     app.require_subcommand(0, 1);
     int status = 0;
@@ -90,6 +95,7 @@ int dispatch(int count, char** arguments) {
     std::vector<std::string> command;
     CLI::App& run = *app.add_subcommand("run", "Run a program with this driver in place of NVIDIA's");
     add_settings(run);
+    add_settings(run, kernel_bug_settings);
     add_settings(run, dump_settings);
     run.footer("The program and its arguments follow the options: zluda run [OPTIONS] [--] PROGRAM [ARGUMENTS...]");
 
@@ -128,7 +134,14 @@ int dispatch(int count, char** arguments) {
     bool clear = false;
     CLI::App& cache = *app.add_subcommand("cache", "Show the cache of compiled kernels");
     cache.add_flag("--clear", clear, "Empty it");
-    cache.callback([&] { status = clear ? cli::clear_cache() : cli::show_cache(); });
+    std::string trimmed_size;
+    const CLI::Option* trim =
+        cache.add_option("--trim", trimmed_size, "Remove the entries that were used longest ago, down to this size")
+            ->type_name("SIZE")
+            ->excludes("--clear");
+    cache.callback([&] {
+        status = clear ? cli::clear_cache() : *trim ? cli::trim_cache(trimmed_size) : cli::show_cache();
+    });
 
     std::string report = "zluda-selftest.txt";
     CLI::App& selftest = *app.add_subcommand("selftest", "Check results on your device, and write a report for a bug");

@@ -3,8 +3,11 @@
 
 #include "dumper/tools/tools.h"
 #include "support/error.h"
+#include "support/findings.h"
 #include "support/log.h"
 #include "support/os/environment.h"
+#include "support/os/file.h"
+#include "support/os/process.h"
 #include "support/os/program.h"
 #include "zluda/cli/commands.h"
 #include "zluda/cli/launcher.h"
@@ -49,6 +52,32 @@ void print_summary(const std::string& dump) {
     }
 }
 
+/// gdb must keep a breakpoint in a kernel that has not been loaded yet.
+std::vector<std::string> with_debugger(std::vector<std::string> command) {
+    const std::string program = std::filesystem::path(command[0]).stem().string();
+    if (program != "gdb" && !program.starts_with("gdb-")) {
+        if (!os::stdin_is_terminal() || os::is_being_debugged() || program.starts_with("gdb") ||
+            program.starts_with("lldb"))
+            return command;
+        command.insert(command.begin(), {"gdb", "--quiet", "--args"});
+    }
+    command.insert(command.begin() + 1, {"-iex", "set breakpoint pending on", "-iex", "set print frame-arguments all"});
+    return command;
+}
+
+/// Any of the program's processes may have a finding.
+[[noreturn]] void run_checked(const std::vector<std::string>& command, const std::string& dump) {
+    std::optional<os::TemporaryFolder> folder(std::in_place);
+    const std::string mark = folder->path() + "/found";
+    os::set_variable(findings_variable, mark);
+    os::supervise(command, [&](int status) {
+        if (!dump.empty()) print_summary(dump);
+        const bool has_findings = std::filesystem::exists(mark);
+        folder.reset();
+        return status == 0 && has_findings ? findings_exit_status : status;
+    });
+}
+
 }  // namespace
 
 void prefer_our_libraries() {
@@ -67,11 +96,13 @@ void prefer_our_libraries() {
     prepend("NVCC_APPEND_FLAGS", "-lineinfo", ' ');
 }
 
-int run(const std::vector<std::string>& command) {
-    Settings::from_environment();
+int run(const std::vector<std::string>& given) {
+    const Settings settings = Settings::from_environment();
+    const std::vector<std::string> command = settings.cpu.debug ? with_debugger(given) : given;
     const std::string dump = prepare_dump();
     prefer_our_libraries();
     try {
+        if (settings.cpu.checks.any()) run_checked(command, dump);
         if (!dump.empty())
             os::supervise(command, [&](int status) {
                 print_summary(dump);

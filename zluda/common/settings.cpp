@@ -15,7 +15,8 @@ namespace {
 /// An empty value counts as none.
 class Variable {
 public:
-    explicit Variable(const char* name) : text(os::variable(name)), name_(name) {}
+    Variable(const char* name, std::string value) : text(std::move(value)), name_(name) {}
+    explicit Variable(const char* name) : Variable(name, os::variable(name)) {}
     explicit operator bool() const { return !text.empty(); }
 
     [[noreturn]] void reject(std::string_view expected) const {
@@ -80,6 +81,33 @@ void read_log_topics(const Variable& variable, Settings& settings) {
     }
 }
 
+void read_checks(const Variable& variable, cpu::Checks& checks) {
+    for (std::string_view rest = variable.text; !rest.empty();) {
+        const std::string_view kind = rest.substr(0, rest.find(','));
+        rest.remove_prefix(std::min(rest.size(), kind.size() + 1));
+        const bool all = kind == "all";
+        if (!all && kind != "memory" && kind != "race" && kind != "init" && kind != "sync")
+            variable.reject("a list of memory, race, init, sync or all, with commas between");
+        checks.memory |= all || kind == "memory";
+        checks.race |= all || kind == "race";
+        checks.init |= all || kind == "init";
+        checks.sync |= all || kind == "sync";
+    }
+}
+
+/// Both work on the CPU device's scalar path.
+void read_checks_and_debugging(Settings& settings) {
+    read_checks(Variable("ZLUDA_CHECK"), settings.cpu.checks);
+    settings.cpu.debug = Variable("ZLUDA_DEBUG").is_on();
+    if (!settings.cpu.checks.any() && !settings.cpu.debug) return;
+    if (!settings.backend.empty() && settings.backend != "cpu")
+        Variable("ZLUDA_BACKEND").reject(format("cpu for {}", settings.cpu.debug ? "--debug" : "--check"));
+    settings.backend = "cpu";
+    settings.cpu.scalar = true;
+    // Stepping should not jump between blocks.
+    if (settings.cpu.debug && !settings.cpu.threads) settings.cpu.threads = 1;
+}
+
 void read_capability(const Variable& variable, Settings& settings) {
     const std::string& text = variable.text;
     const auto [dot, error] = std::from_chars(text.data(), text.data() + text.size(), settings.capability_major);
@@ -91,6 +119,8 @@ void read_capability(const Variable& variable, Settings& settings) {
 }
 
 }  // namespace
+
+uint64_t parse_size(const char* subject, const std::string& text) { return Variable(subject, text).size(); }
 
 CaptureSettings CaptureSettings::from_environment() {
     CaptureSettings settings{.pattern = Variable("ZLUDA_CAPTURE").text,
@@ -119,6 +149,7 @@ Settings Settings::from_environment() {
     if (const Variable v("ZLUDA_COMPUTE_CAPABILITY"); v) read_capability(v, settings);
     if (const Variable v("ZLUDA_COMPILE_TIMEOUT"); v) settings.compile_seconds = v.number(0, 1'000'000);
     read_log_topics(Variable("ZLUDA_LOG"), settings);
+    read_checks_and_debugging(settings);
 
     settings.visible_devices = os::find_variable("CUDA_VISIBLE_DEVICES");
     settings.launch_blocking = Variable("CUDA_LAUNCH_BLOCKING").is_on();

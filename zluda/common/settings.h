@@ -34,6 +34,9 @@ struct Settings {
     static Settings from_environment();
 };
 
+/// A number of bytes, which may end in K, M, G or T. Throws Status::invalid_value, naming `subject`.
+uint64_t parse_size(const char* subject, const std::string& text);
+
 /// Those of the dumper.
 struct CaptureSettings {
     std::string pattern;  ///< empty: capture nothing

@@ -24,6 +24,8 @@ std::string program_path() {
 }
 
 bool stderr_is_terminal() { return isatty(STDERR_FILENO); }
+bool stdin_is_terminal() { return isatty(STDIN_FILENO); }
+bool is_being_debugged() { return read_file("/proc/self/status").find("TracerPid:\t0\n") == std::string::npos; }
 
 // The loader's own name for a library may be relative to a folder that the program has since left.
 std::string file_containing(const void* address) {

@@ -31,6 +31,13 @@ bool stderr_is_terminal() {
     return GetConsoleMode(GetStdHandle(STD_ERROR_HANDLE), &mode) && (mode & ENABLE_VIRTUAL_TERMINAL_PROCESSING);
 }
 
+bool stdin_is_terminal() {
+    DWORD mode = 0;
+    return GetConsoleMode(GetStdHandle(STD_INPUT_HANDLE), &mode);
+}
+
+bool is_being_debugged() { return IsDebuggerPresent(); }
+
 std::string file_containing(const void* address) {
     const HMODULE module = module_containing(address);
     return module ? path_of(module) : "";

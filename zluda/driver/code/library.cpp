@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "zluda/driver/code/module.h"
+#include "zluda/driver/core/ending.h"
 
 namespace zluda::driver {
 namespace {
@@ -120,7 +121,10 @@ void api::cuLibraryLoadFromFile(CUlibrary* result, const char* path, CUjit_optio
     load_library(result, [&] { return Image::read(path); }, JitOptions(jit_count, jit_options, jit_values));
 }
 
-void api::cuLibraryUnload(CUlibrary library) { find<Library>(library)->unload(); }
+void api::cuLibraryUnload(CUlibrary library) {
+    refuse_to_hold_up_exit();
+    find<Library>(library)->unload();
+}
 
 void api::cuLibraryGetKernel(CUkernel* result, CUlibrary handle, const char* name) {
     const auto library = find<Library>(handle);

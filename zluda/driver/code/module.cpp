@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/bits.h"
+#include "zluda/driver/core/ending.h"
 #include "zluda/driver/memory/pool.h"
 
 namespace zluda::driver {
@@ -53,14 +54,16 @@ const std::vector<Address>& Module::variable_addresses() {
         own.push_back(i);
         alignment = std::max<uint64_t>(alignment, variables[i].alignment);
         addresses[i] = align_up(bytes, std::max(variables[i].alignment, 256U));
-        bytes = addresses[i] + std::max<uint64_t>(variables[i].bytes, 1);
+        // A checker needs a gap to see an overrun.
+        bytes =
+            addresses[i] + std::max<uint64_t>(variables[i].bytes, 1) + (context->device.info().checks_memory ? 256 : 0);
     }
     if (!own.empty()) {
         Device& device = context->device;
         const auto block = allocate_or_reclaim(device, bytes + alignment, backend::MemoryKind::device);
         const Address start = align_up(block->address, alignment);
+        for (const size_t i : own) device.backend->note_use(addresses[i] += start, variables[i].bytes);
         device.zero(start, bytes);
-        for (const size_t i : own) addresses[i] += start;
         for (const size_t i : own) {
             if (variables[i].has_initializer) device.write(addresses[i], program.initial_bytes(i, addresses));
         }
@@ -105,6 +108,7 @@ void api::cuModuleLoad(CUmodule* result, const char* path) {
 void api::cuModuleUnload(CUmodule handle) {
     const auto module = find<Module>(handle);
     require(!module->library, CUDA_ERROR_NOT_PERMITTED, "the module belongs to a library");
+    refuse_to_hold_up_exit();
     module->withdraw();
     module->context->drain();
 }

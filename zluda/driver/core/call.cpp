@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "support/os/process.h"
+#include "zluda/driver/core/ending.h"
 #include "zluda/driver/core/stream.h"
 
 namespace zluda::driver {
@@ -65,6 +66,7 @@ void api::cuInit(unsigned flags) {
     if (is_initialised()) return;
     initialise();
     os::in_forked_child([] { forked = true; });
+    watch_for_exit();
 }
 
 }  // namespace zluda::driver

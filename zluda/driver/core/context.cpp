@@ -4,6 +4,7 @@
 
 #include "support/bits.h"
 #include "support/log.h"
+#include "zluda/driver/core/ending.h"
 #include "zluda/driver/core/stream.h"
 #include "zluda/driver/graph/capture.h"
 #include "zluda/driver/memory/allocation.h"
@@ -140,6 +141,7 @@ void Context::synchronize() {
 void Context::drain() { root().wait_for_streams(); }
 
 void Context::reset() {
+    refuse_to_hold_up_exit();
     const auto self = shared(*this);
     closing = true;
     wait_for_streams();
@@ -157,6 +159,7 @@ void Context::reset() {
     for (const auto& stream : std::exchange(streams, {})) stream->close();
     legacy_stream_ = side_stream_ = nullptr;
     withdraw_objects_of(*this);
+    report_leaks(this);
     remove_allocations_of(*this);
     heap_ = nullptr;
     fault_.reset();

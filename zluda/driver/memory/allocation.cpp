@@ -4,6 +4,7 @@
 
 #include "support/bits.h"
 #include "support/os/pages.h"
+#include "zluda/driver/core/ending.h"
 #include "zluda/driver/graph/capture.h"
 #include "zluda/driver/graph/memory.h"
 #include "zluda/driver/memory/pinned_blocks.h"
@@ -37,7 +38,7 @@ Address allocate(uint64_t bytes, Origin origin, MemoryKind kind, unsigned flags)
     forbid_during_capture();
     if (bytes == 0) return 0;
     require(bytes < uint64_t{1} << 56, CUDA_ERROR_OUT_OF_MEMORY, "the size exceeds the address space");
-    if (kind == MemoryKind::pinned && bytes <= max_packed_pinned_bytes) {
+    if (kind == MemoryKind::pinned && bytes <= max_packed_pinned_bytes && !context->device.info().checks_memory) {
         const auto part = allocate_packed_pinned(context->device, bytes);
         return add_allocation(
                    {origin, kind, address_of(part.get()), bytes, &context->device, &context->root(), part, flags})
@@ -146,7 +147,12 @@ bool overlaps_allocation(Address address, uint64_t bytes) {
     return lookup(address) || (next != table().by_base.end() && next->first - address < bytes);
 }
 
+void visit_allocations(const std::function<void(const Allocation&)>& visit) {
+    for (const auto& [base, allocation] : table().by_base) visit(allocation);
+}
+
 void free_allocation(Address base, Origin origin) {
+    refuse_to_hold_up_exit();
     const Allocation* found = lookup(base);
     require(found && found->base == base && found->origin == origin,
             "no allocation that this call can free starts at the address");

@@ -60,6 +60,7 @@ Allocation* allocation_at(Address address);
 /// The first of the range, which may go on through adjacent mappings. Throws if it is not all allocated.
 Allocation& allocation_holding(Address address, uint64_t bytes);
 bool overlaps_allocation(Address address, uint64_t bytes);
+void visit_allocations(const std::function<void(const Allocation&)>& visit);
 
 /// Waits for all work that may use it, then removes it. Throws unless it starts at `base` and has that origin.
 void free_allocation(Address base, Allocation::Origin origin);

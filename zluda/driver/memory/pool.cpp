@@ -52,6 +52,19 @@ private:
     std::multimap<uint64_t, SpareBlock>::iterator reusable(uint64_t bytes, const Stream& stream, bool may_wait);
 };
 
+/// For a checker, memory changes hands when the stream gets there.
+void note_use_in_order(Device& device, Stream* stream, Address address, uint64_t bytes) {
+    if (!device.info().checks_memory) return;
+    if (!stream) return device.backend->note_use(address, bytes);
+    using Use = std::tuple<backend::Device*, Address, uint64_t>;
+    stream->begin_work().call_host(
+        [](void* argument) {
+            const auto [owner, start, size] = *std::unique_ptr<Use>(static_cast<Use*>(argument));
+            owner->note_use(start, size);
+        },
+        new Use(device.backend.get(), address, bytes));
+}
+
 struct PooledBlock {
     std::shared_ptr<Pool> pool;
     std::shared_ptr<void> memory;
@@ -108,6 +121,7 @@ Address Pool::allocate(uint64_t bytes, Stream& stream) {
         block = std::move(spare.extract(found).mapped());
     }
     most_used = std::max(most_used, used += block_bytes);
+    note_use_in_order(source.device, &stream, block.address, bytes);
     const auto backing = std::make_shared<PooledBlock>(shared(*this), block.memory, block_bytes);
     return add_allocation({Allocation::Origin::pool, source.kind, block.address, bytes, &source.device, nullptr,
                            backing, properties.handleTypes})
@@ -230,6 +244,7 @@ void free_pooled(Address base, Stream* stream) {
     const Allocation& allocation = allocation_holding(base, 1);
     const PooledBlock& block = *static_cast<PooledBlock*>(allocation.backing.get());
     SpareBlock spare{block.memory, base};
+    note_use_in_order(*allocation.device, stream, base, 0);
     if (stream) {
         stream->begin_work();
         spare.stream_id = stream->id;

@@ -1,0 +1,91 @@
+#include "zluda/driver/core/ending.h"
+
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "support/findings.h"
+#include "support/log.h"
+#include "support/os/environment.h"
+#include "support/os/process.h"
+#include "zluda/driver/core/stream.h"
+#include "zluda/driver/memory/allocation.h"
+
+namespace zluda::driver {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto time_to_finish = 2s;
+
+std::atomic<bool> is_exiting = false;
+bool has_given_up = false;
+
+bool is_busy(Stream& stream) try { return !stream.queue().is_idle(); } catch (const Error&) {
+    return false;  // After a fault, the rest of its work is dropped.
+}
+
+bool has_work() {
+    for (Context* context : Context::all()) {
+        for (const auto& stream : context->streams) {
+            if (is_busy(*stream)) return true;
+        }
+    }
+    return false;
+}
+
+/// This runs after the handlers that the program and the CUDA runtime have given to atexit.
+__attribute__((destructor)) void conclude_checks() {
+    if (!is_initialised() || is_forked() || !settings().cpu.checks.any()) return;
+    if (os::other_threads_are_gone()) {
+        report_leaks(nullptr);
+    } else {
+        const Call call(Call::any_time);
+        report_leaks(nullptr);
+    }
+    const uint64_t count = finding_count();
+    if (count == 0) return;
+    tell_user(format("check: {} finding{}", count, count == 1 ? "" : "s"));
+    if (!os::variable(findings_variable).empty()) return;
+    std::fflush(nullptr);
+    std::_Exit(findings_exit_status);
+}
+
+}  // namespace
+
+void watch_for_exit() {
+    std::atexit([] { is_exiting = true; });
+}
+
+void refuse_to_hold_up_exit() {
+    if (!is_exiting) return;
+    // Checks are of the whole kernel.
+    if (settings().cpu.checks.any()) return;
+    const auto deadline = std::chrono::steady_clock::now() + time_to_finish;
+    while (has_work()) {
+        has_given_up |= std::chrono::steady_clock::now() > deadline;
+        require(!has_given_up, CUDA_ERROR_DEINITIALIZED, "the process is exiting while kernels run");
+        const Unlocked unlocked;
+        std::this_thread::sleep_for(1ms);
+    }
+}
+
+void report_leaks(const Context* context) {
+    if (!settings().cpu.checks.memory) return;
+    using Origin = Allocation::Origin;
+    visit_allocations([&](const Allocation& allocation) {
+        const Origin origin = allocation.origin;
+        const bool is_programs = origin == Origin::device || origin == Origin::host || origin == Origin::pool;
+        if (!is_programs || (context && allocation.context != context)) return;
+        const char* kind = allocation.is_host_memory()                       ? "pinned"
+                           : allocation.kind == backend::MemoryKind::managed ? "managed"
+                                                                             : "device";
+        report_finding(format("leak {}", allocation.id),
+                       format("leak of {} bytes of {} memory at {:#x}, which the program never freed", allocation.bytes,
+                              kind, allocation.base));
+    });
+}
+
+}  // namespace zluda::driver
