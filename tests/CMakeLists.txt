@@ -4,7 +4,6 @@ target_compile_definitions(zluda_catch_main PUBLIC CATCH_CONFIG_FAST_COMPILE CAT
 
 # Each folder with a CMakeLists.txt is a suite.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
-list(FILTER suites EXCLUDE REGEX "/windows/CMakeLists.txt$")
 foreach(suite IN LISTS suites)
     cmake_path(GET suite PARENT_PATH folder)
     add_subdirectory("${folder}")
