@@ -113,7 +113,7 @@ public:
     virtual void call_host(void (*function)(void*), void* argument) = 0;
     virtual bool is_idle() = 0;
     virtual void synchronize() = 0;
-    /// The vendor's stream, for its libraries; null on the CPU.
+    /// What tuned libraries need of the queue: see backend/native.h.
     virtual void* native_handle() { return nullptr; }
 };
 

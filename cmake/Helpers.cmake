@@ -21,6 +21,7 @@ endif()
 
 # zluda_replacement(target name version pattern sources...): a library that stands in for NVIDIA's libNAME.so.VERSION.
 # It exports only the names that match the pattern, brings its own libstdc++, and is never unloaded.
+# Its symbols are versioned if the caller has set symbol_version.
 function(zluda_replacement target name version pattern)
     add_library(${target} SHARED ${ARGN})
     set_property(GLOBAL APPEND PROPERTY ZLUDA_REPLACEMENTS ${target})
@@ -38,7 +39,7 @@ function(zluda_replacement target name version pattern)
         return()
     endif()
     set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
-    file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${pattern}; local: *; };\n")
+    file(CONFIGURE OUTPUT "${script}" CONTENT "${symbol_version}{ global: ${pattern}; local: *; };\n")
     target_link_options(${target} PRIVATE "LINKER:--version-script=${script},-Bsymbolic,-z,nodelete")
     # A sanitizer's runtime is the program's, and needs to see the C++ library's calls.
     if(NOT ZLUDA_SANITIZE)

@@ -62,3 +62,5 @@ if(NOT WIN32)
     set_target_properties(zluda-hooks PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
     add_dependencies(zluda zluda-hooks)
 endif()
+
+add_subdirectory(maths)

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <variant>
 
+#include "backend/native.h"
 #include "cpu_backend/checks/memory_map.h"
 #include "cpu_backend/runtime/grid.h"
 #include "cpu_backend/runtime/transfer.h"
@@ -97,7 +98,23 @@ struct HostCall {
 };
 using Command = std::variant<backend::Copy, backend::Fill, GridLaunch, Signal, Wait, HostCall>;
 
-class Queue final : public backend::Queue {
+/// Numbered parts, which the threads take in turn.
+class Parts final : public SharedWork {
+public:
+    Parts(int priority, uint64_t count, void (*run)(void*, uint64_t), void* argument)
+        : SharedWork(priority), count_(count), run_(run), argument_(argument) {}
+    void take_part(uint32_t) noexcept override {
+        for (uint64_t part = next_++; part < count_; part = next_++) run_(argument_, part);
+    }
+
+private:
+    std::atomic<uint64_t> next_ = 0;
+    uint64_t count_;
+    void (*run_)(void*, uint64_t);
+    void* argument_;
+};
+
+class Queue final : public backend::Queue, public backend::HostThreads {
 public:
     Queue(ThreadPool& pool, int priority) : pool_(pool), priority_(priority) {}
     ~Queue() override {
@@ -136,6 +153,17 @@ public:
         if (mark && !mark->is_reached()) submit(Wait{std::move(mark)});
     }
     void call_host(void (*function)(void*), void* argument) override { submit(HostCall{function, argument}); }
+
+    void* native_handle() override { return static_cast<HostThreads*>(this); }
+    uint32_t count() const override { return pool_.width(); }
+    void share_out(uint64_t count, void (*run)(void*, uint64_t), void* argument) override {
+        if (fault_ || count == 0) return;
+        if (count == 1) return run(argument, 0);
+        Parts parts(priority_, count, run, argument);
+        pool_.invite(parts, std::min<uint64_t>(count, pool_.width()) - 1);
+        parts.take_part(0);
+        pool_.finish(parts);
+    }
 
     bool is_idle() override {
         const std::lock_guard lock(signal_mutex_);

@@ -78,11 +78,7 @@ Log& log() {
 }
 
 void log_drivers_message(void*, CUlogLevel, char* message, size_t length) {
-    if (is_observing) return;
-    Record record;
-    record.text("message", std::string(message, length).c_str());
-    record.number("thread", thread_number);
-    write_to_log(record);
+    if (!is_observing) log_message(std::string(message, length).c_str());
 }
 
 Driver open_driver() try {
@@ -144,6 +140,13 @@ void write_to_log(Record& record) {
     } catch (const Error& error) {
         give_up(error.what());
     }
+}
+
+void log_message(const char* message) {
+    Record record;
+    record.text("message", message);
+    record.number("thread", thread_number);
+    write_to_log(record);
 }
 
 void give_up(const std::string& reason) {

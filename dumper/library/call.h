@@ -19,6 +19,8 @@ std::string dump_folder();
 std::string process_folder();
 /// A failure tells the user once, and ends the dump.
 void write_to_log(Record& record);
+/// The reason why this thread's open calls fail.
+void log_message(const char* message);
 void give_up(const std::string& reason);
 
 /// Logs a call in two records, so that a crash leaves the first.

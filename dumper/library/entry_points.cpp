@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "dumper/library/call.h"
+#include "dumper/library/library_calls.h"
 #include "dumper/library/modules.h"
 #include "zluda/common/startup_check.h"
 
@@ -92,6 +93,7 @@ void fill(TableIndex index) {
 }  // namespace
 
 void observe::cuGetExportTable(const void** result, const CUuuid* id) {
+    if (result && std::memcmp(id, DumperTable::id, sizeof *id) == 0) *result = &library_table();
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
     for (const TableIndex index : {runtime, startup, storage, checks}) {

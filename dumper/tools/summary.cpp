@@ -177,7 +177,8 @@ void Summary::call_returns(const Json& record) {
     // The runtime probes for functions, tables and a current context as a matter of course.
     const bool is_probe = call.function.starts_with("cuGetProcAddress") || call.function == "cuGetExportTable" ||
                           call.function.starts_with("cuCtxGetDevice") || result == "CUDA_ERROR_NOT_READY";
-    if (result.starts_with("CUDA_ERROR_") && !is_probe) call_fails(call, result);
+    const bool library_fails = result.find("_STATUS_") != std::string::npos && !result.ends_with("_SUCCESS");
+    if ((result.starts_with("CUDA_ERROR_") && !is_probe) || library_fails) call_fails(call, result);
 }
 
 void Summary::call_fails(const OpenCall& call, const std::string& result) {

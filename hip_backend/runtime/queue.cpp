@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/native.h"
 #include "support/bits.h"
 
 namespace zluda::hip {
@@ -64,6 +65,7 @@ public:
         check(api->hipDeviceGetStreamPriorityRange(&least, &greatest), "creating a stream");
         check(api->hipStreamCreateWithPriority(&stream_, ::hip::stream_non_blocking, std::max(priority, greatest)),
               "creating a stream");
+        native_ = {stream_, gpu_.ordinal};
     }
     ~Queue() override {
         const CurrentDevice api = gpu_.use();
@@ -146,7 +148,7 @@ public:
     }
     bool is_idle() override { return is_done(gpu_.use()->hipStreamQuery(stream_), "querying a stream"); }
     void synchronize() override { check(gpu_.use()->hipStreamSynchronize(stream_), "waiting for a stream"); }
-    void* native_handle() override { return stream_; }
+    void* native_handle() override { return &native_; }
 
 private:
     void fill_run(const backend::Fill& fill, backend::Address start, uint64_t count) {
@@ -190,6 +192,7 @@ private:
     const backend::DeviceInfo& info_;
     StackSize& stack_size_;
     ::hip::Stream* stream_ = nullptr;
+    backend::HipStream native_{};
     std::once_flag spill_once_;
     void* spill_ = nullptr;
 };

@@ -61,9 +61,24 @@ need_toolkit() {
     ln -sfn lib "$tools/cuda/lib64"
 }
 
+# The toolkit may lack the headers of cuBLAS and cuDNN, or have other versions. Only the headers of the wheels are kept.
+need_maths_headers() (
+    include=$(dirname "$(realpath "$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)" 2>/dev/null)")/../include
+    version=$(awk '$1 == "#define" && $2 ~ /^(CUBLAS_VER|CUDNN)_(MAJOR|MINOR)$/ { printf "%s.", $3 }' \
+        "$include/cublas_api.h" "$include/cudnn_version.h" 2>/dev/null || true)
+    [[ ! -e $tools/maths-headers && ($version != 13.1.9.19. || -e $tools/cuda) ]] || return 0
+    need_wheels maths-wheels --no-deps nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56
+    headers=$(mktemp -d "$tools/maths-headers.XXXXXX")
+    cp "$tools"/maths-wheels/lib/python3*/site-packages/nvidia/*/include/{cublas,cudnn}*.h "$headers"
+    mv -T "$headers" "$tools/maths-headers"
+    rm -r "$tools/maths-wheels"
+)
+
 need_build_tools() {
     need_debian "${build_packages[@]}"
     need_toolkit
+    need_maths_headers
+    need_wheels openblas-wheel --no-deps scipy-openblas32==0.3.34.481.8
 }
 
 # The older CUDA runtimes that one test program also runs on: $tools/cudart-12/lib and $tools/cudart-11/lib.

@@ -10,6 +10,10 @@
 #include "backend/device.h"
 #include "zluda/api/cuda_types.h"
 
+namespace zluda {
+struct NativeWork;
+}
+
 namespace zluda::driver {
 
 struct Condition;
@@ -54,6 +58,7 @@ struct FillCommand {
 struct HostCommand {
     CUhostFn function;
     void* argument;
+    std::shared_ptr<const NativeWork> native;  ///< a tuned library's work, in place of the function
 };
 
 struct RecordCommand {
@@ -107,6 +112,7 @@ void run(const KernelCommand& command, Stream& stream);
 void run(const CopyCommand& command, Stream& stream);
 void run(const FillCommand& command, Stream& stream);
 void run(const HostCommand& command, Stream& stream);
+void run_native(const std::shared_ptr<const NativeWork>& work, Stream& stream);
 void run(const RecordCommand& command, Stream& stream);
 void run(const WaitCommand& command, Stream& stream);
 void run(const ValueCommand& command, Stream& stream);

@@ -4,6 +4,7 @@
 
 #include "zluda/common/startup_check.h"
 #include "zluda/driver/code/module.h"
+#include "zluda/driver/core/library_table.h"
 
 namespace zluda::driver {
 namespace {
@@ -157,6 +158,9 @@ CUresult api::cuGetExportTable(const void** result, const CUuuid* id) {
     for (const Table& table : tables()) {
         if (table.id == hex) *result = table.slots.data();
     }
+    if (std::memcmp(id, DriverTable::id, sizeof *id) == 0) *result = &library_table();
+    // The dumper, if there is one, fills this in.
+    if (std::memcmp(id, DumperTable::id, sizeof *id) == 0) return CUDA_SUCCESS;
     return *result ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 

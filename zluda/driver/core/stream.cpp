@@ -247,6 +247,7 @@ bool has_passed(backend::Event& event) {
 void run(const EmptyCommand&, Stream&) {}
 
 void run(const HostCommand& command, Stream& stream) {
+    if (command.native) return run_native(command.native, stream);
     stream.call_host([command] { command.function(command.argument); });
 }
 

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "zluda/common/library_tables.h"
+
+namespace zluda::driver {
+
+const DriverTable& library_table();
+
+}  // namespace zluda::driver
