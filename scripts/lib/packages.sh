@@ -88,6 +88,8 @@ need_test_tools() {
     link_wheel_folder cudart-12-wheel nvidia/cuda_runtime cudart-12
     need_wheels cudart-11-wheel --no-deps 'nvidia-cuda-runtime-cu11==11.8.*'
     link_wheel_folder cudart-11-wheel nvidia/cuda_runtime cudart-11
+    # The maths libraries' tests work out their expected values with it.
+    need_wheels numpy numpy==2.4.6
     # The simulated Intel GPU: the Level Zero loader, Intel's OpenCL CPU runtime, and three checkers of SPIR-V.
     need_debian libze1 intel-opencl-icd llvm-spirv-15 spirv-tools
     need_wheels intel-runtime --no-deps intel-opencl-rt==2026.2.0 intel-cmplr-lib-rt==2026.2.1 tbb==2023.2.0

@@ -21,11 +21,18 @@ namespace {
 
 struct Replacement {
     const char* name;  ///< without its version
+    const char* version = ".1";
+    bool takes_any_version = true;  ///< else only its own, and a request that names none
     char path[PATH_MAX];
 };
 
 char own_folder[PATH_MAX / 2];
-Replacement replacements[] = {{"libcuda.so"}, {"libnvidia-ml.so"}};
+Replacement replacements[] = {{"libcuda.so"},
+                              {"libnvidia-ml.so"},
+                              {"libcublas.so", ".13", false},
+                              {"libcublas.so", ".12", false},
+                              {"libcublasLt.so", ".13", false},
+                              {"libcublasLt.so", ".12", false}};
 
 bool starts_with(const char* text, const char* start) { return std::strncmp(text, start, std::strlen(start)) == 0; }
 
@@ -44,8 +51,8 @@ ZLUDA_EXPORT unsigned la_version(unsigned version) {
     for (Replacement& replacement : replacements) {
         const char* dump = std::getenv("ZLUDA_DUMP");
         const bool is_dumped = &replacement == replacements && dump && *dump;
-        std::snprintf(replacement.path, sizeof replacement.path, "%s%s%s.1", own_folder,
-                      is_dumped ? "../zluda-dump/" : "", replacement.name);
+        std::snprintf(replacement.path, sizeof replacement.path, "%s%s%s%s", own_folder,
+                      is_dumped ? "../zluda-dump/" : "", replacement.name, replacement.version);
     }
     return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
@@ -57,6 +64,7 @@ ZLUDA_EXPORT char* la_objsearch(const char* name, uintptr_t*, unsigned stage) {
         for (Replacement& replacement : replacements) {
             if (!starts_with(file_name(name), replacement.name)) continue;
             const char* version = file_name(name) + std::strlen(replacement.name);
+            if (*version && !replacement.takes_any_version && !starts_with(version, replacement.version)) continue;
             if (version[std::strspn(version, ".0123456789")] == '\0') return replacement.path;
         }
     }

@@ -7,7 +7,7 @@ foreach(source IN LISTS kernel_sources)
     # All is inlined, so that the views stay in registers.
     add_custom_command(OUTPUT "${ptx}" "${ptx}.cpp"
         COMMAND "${LLVM_TOOLS_DIR}/clang++" -x cuda --cuda-device-only --cuda-gpu-arch=sm_70 -nocudainc -nocudalib
-            --cuda-path= -Wno-unknown-cuda-version -std=c++20 -O2 -mllvm -inline-threshold=100000 -Wall -Wextra -Werror
+            --cuda-feature=+ptx64 --cuda-path= -Wno-unknown-cuda-version -std=c++20 -O2 -mllvm -inline-threshold=100000 -Wall -Wextra -Werror
             -Wno-missing-field-initializers "-I${PROJECT_SOURCE_DIR}" -MD -MF "${ptx}.d" -S "${source}" -o "${ptx}"
         COMMAND "${CMAKE_COMMAND}" -DNAME=${name}_ptx "-DINPUT=${ptx}" "-DOUTPUT=${ptx}.cpp"
             -P "${CMAKE_CURRENT_SOURCE_DIR}/embed_text.cmake"

@@ -86,7 +86,9 @@ def assign_implementation(function: Function, families: dict[str, str]) -> None:
             elements, results = PREFIXES[match["prefix"]]
             flags = (match.groupdict().get("conjugates"), match["prefix"] in ("Cs", "Zd"))
             function.implementation = name
-            function.form = f"Form{{Type::{elements}, Type::{results}, {', '.join(str(bool(f)).lower() for f in flags)}}}"
+            function.form = (
+                f"Form{{Type::{elements}, Type::{results}, {', '.join(str(bool(f)).lower() for f in flags)}}}"
+            )
             return
 
 

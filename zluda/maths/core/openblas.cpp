@@ -38,7 +38,8 @@ std::optional<OpenBlas> open() {
     OpenBlas blas;
     for (int type = 0; type < 4; ++type) {
         const std::string start = format("cblas_{}", "sdcz"[type]);
-        blas.gemm[type] = find(start + "gemm"), blas.gemv[type] = find(start + "gemv"), blas.trsm[type] = find(start + "trsm");
+        blas.gemm[type] = find(start + "gemm"), blas.gemv[type] = find(start + "gemv"),
+        blas.trsm[type] = find(start + "trsm");
     }
     auto* set_threads = reinterpret_cast<void (*)(int)>(find("openblas_set_num_threads"));
     if (opened->file == own) {
@@ -217,14 +218,15 @@ void multiply_on(void* queue, const Product& p) {
     rows = parts_of(p.m, height), columns = parts_of(p.n, width);
 
     // Tiny products go several to a part, and to one thread if they are few.
-    const Index tiles = rows * columns * p.batch, together = rows * columns > 1 ? 1 : 1 + static_cast<Index>(grain / cost);
+    const Index tiles = rows * columns * p.batch,
+                together = rows * columns > 1 ? 1 : 1 + static_cast<Index>(grain / cost);
     share_out(queue, parts_of(tiles, together), [&](Index part) {
         for (Index tile = part * together; tile < least(tiles, (part + 1) * together); ++tile) {
             const Index i = tile % rows * height, j = tile / rows % columns * width, batch = tile / (rows * columns);
-            multiply_tile<T>({least(height, p.m - i), least(width, p.n - j), p.k, p.alpha, p.a.member(batch).from(i, 0),
-                              p.b.member(batch).from(0, j), p.beta, p.c.member(batch).from(i, j),
-                              p.d.member(batch).from(i, j)},
-                             has_direct_inputs ? p.k : buffered_edge);
+            multiply_tile<T>(
+                {least(height, p.m - i), least(width, p.n - j), p.k, p.alpha, p.a.member(batch).from(i, 0),
+                 p.b.member(batch).from(0, j), p.beta, p.c.member(batch).from(i, j), p.d.member(batch).from(i, j)},
+                has_direct_inputs ? p.k : buffered_edge);
         }
     });
 }
@@ -248,8 +250,9 @@ void solve_on(void* queue, const Substitution& p) {
         const Operand<T> a = *in_place<T>(whole(triangle.member(part / parts)), m, m);
         const T one = 1;
         call<T>(openblas()->trsm, by_columns, from_right ? right : left,
-                (triangle.above == 0) != a.is_transposed() ? lower : upper, a.operation, p.a.unit_diagonal ? unit : non_unit,
-                from_right ? n : m, from_right ? m : n, factor(one), a.data, a.leading, b.data, b.leading);
+                (triangle.above == 0) != a.is_transposed() ? lower : upper, a.operation,
+                p.a.unit_diagonal ? unit : non_unit, from_right ? n : m, from_right ? m : n, factor(one), a.data,
+                a.leading, b.data, b.leading);
     });
 }
 
@@ -258,12 +261,15 @@ bool is_safe(const Matrix& matrix, Index rows, Index columns, Index batch) {
     if (matrix.indirect) return Work::is_allocated(matrix.data, batch * sizeof(Address));
     if (matrix.packing != Matrix::Packing::none) return false;
     Index low = 0, high = 0;
-    for (const Index reach : {(rows - 1) * matrix.row_stride, (columns - 1) * matrix.column_stride, (batch - 1) * matrix.batch_stride})
+    for (const Index reach :
+         {(rows - 1) * matrix.row_stride, (columns - 1) * matrix.column_stride, (batch - 1) * matrix.batch_stride})
         (reach < 0 ? low : high) += reach;
     return Work::is_allocated(matrix.start() + low * size_of(matrix.type), (high - low + 1) * size_of(matrix.type));
 }
 
-bool is_safe(const Scalar& scalar) { return !scalar.address || Work::is_allocated(scalar.address, size_of(scalar.type)); }
+bool is_safe(const Scalar& scalar) {
+    return !scalar.address || Work::is_allocated(scalar.address, size_of(scalar.type));
+}
 
 template <typename Problem>
 bool submit(Work& work, void (*run)(void*, const Problem&), const Problem& problem) {
@@ -286,11 +292,12 @@ bool multiply_with_openblas(Work& work, Type computed, const Product& p) {
 }
 
 bool solve_with_openblas(Work& work, const Substitution& p) {
-    const bool is_full_triangle = greatest(p.a.below, p.a.above) == Matrix::all && as_blas_operand(whole(p.a), p.m, p.m);
+    const bool is_full_triangle =
+        greatest(p.a.below, p.a.above) == Matrix::all && as_blas_operand(whole(p.a), p.m, p.m);
     if (!is_full_triangle || !as_blas_operand(p.b, p.m, p.n) || !openblas()) return false;
     if (!is_safe(p.a, p.m, p.m, p.batch) || !is_safe(p.b, p.m, p.n, p.batch)) return false;
-    constexpr void (*forms[])(void*, const Substitution&) = {solve_on<float>, solve_on<double>, solve_on<Complex<float>>,
-                                                             solve_on<Complex<double>>};
+    constexpr void (*forms[])(void*, const Substitution&) = {solve_on<float>, solve_on<double>,
+                                                             solve_on<Complex<float>>, solve_on<Complex<double>>};
     return submit(work, forms[static_cast<int>(p.b.type)], p);
 }
 

@@ -91,8 +91,8 @@ Result Gemm::queue_on(const RocBlas& api, rocblas::Handle* handle) const {
     const Datatype input = datatype(p.a.type), output = datatype(p.d.type);
     if (p.d.indirect) {
         return api.rocblas_gemm_batched_ex(handle, op_a, op_b, p.m, p.n, p.k, alpha, start(p.a), input, a.leading,
-                                           start(p.b), input, b.leading, beta, start(p.c), output, c.leading, start(p.d),
-                                           output, d.leading, p.batch, datatype(computed), 0, 0, 0);
+                                           start(p.b), input, b.leading, beta, start(p.c), output, c.leading,
+                                           start(p.d), output, d.leading, p.batch, datatype(computed), 0, 0, 0);
     }
     return api.rocblas_gemm_strided_batched_ex(handle, op_a, op_b, p.m, p.n, p.k, alpha, start(p.a), input, a.leading,
                                                p.a.batch_stride, start(p.b), input, b.leading, p.b.batch_stride, beta,
@@ -124,7 +124,8 @@ bool is_addressable(const Product& p) {
 
 bool multiply_with_rocblas(Work& work, Type computed, const Product& given) {
     Product p = given;
-    const auto a = as_blas_operand(p.a, p.m, p.k), b = as_blas_operand(p.b, p.k, p.n), d = as_blas_operand(p.d, p.m, p.n);
+    const auto a = as_blas_operand(p.a, p.m, p.k), b = as_blas_operand(p.b, p.k, p.n),
+               d = as_blas_operand(p.d, p.m, p.n);
     if (!a || !b || !d || a->operation == BlasOperand::conjugated || b->operation == BlasOperand::conjugated ||
         d->operation != BlasOperand::as_is) {
         return false;

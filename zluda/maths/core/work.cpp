@@ -78,7 +78,8 @@ Scalar scalar_at(const void* pointer, Type type, bool on_device) {
         return scalar;
     }
     if (type == Type::i32) return element<int>(address);
-    return {load<double>(address, 0, real_type(type)), is_complex(type) ? load<double>(address, 1, real_type(type)) : 0};
+    return {load<double>(address, 0, real_type(type)),
+            is_complex(type) ? load<double>(address, 1, real_type(type)) : 0};
 }
 
 Work::Work(Stream stream, Workspace workspace) : stream_(stream), workspace_(workspace) {

@@ -19,7 +19,8 @@ struct Workspace {
     Index bytes = 0;
 
     Workspace() = default;
-    Workspace(const void* memory, size_t size) : start(address_of(memory)), bytes(memory ? static_cast<Index>(size) : 0) {}
+    Workspace(const void* memory, size_t size)
+        : start(address_of(memory)), bytes(memory ? static_cast<Index>(size) : 0) {}
 };
 
 enum class Backend : unsigned char { cpu, hip, other };

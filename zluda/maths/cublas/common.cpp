@@ -12,7 +12,9 @@ const Statuses statuses{CUBLAS_STATUS_NOT_INITIALIZED,
 
 int version_part(libraryPropertyType part) {
     require(part == MAJOR_VERSION || part == MINOR_VERSION || part == PATCH_LEVEL, "the property is unknown");
-    return part == MAJOR_VERSION ? blas_version / 10000 : part == MINOR_VERSION ? blas_version / 100 % 100 : blas_version % 100;
+    return part == MAJOR_VERSION   ? blas_version / 10000
+           : part == MINOR_VERSION ? blas_version / 100 % 100
+                                   : blas_version % 100;
 }
 
 const char* status_text(cublasStatus_t status) {
@@ -69,7 +71,8 @@ Arithmetic arithmetic_for(cublasComputeType_t compute, Type a, Type b, Type c) {
 }
 
 Matrix operated(const Matrix& matrix, cublasOperation_t operation) {
-    require(operation == CUBLAS_OP_N || operation == CUBLAS_OP_T || operation == CUBLAS_OP_C, "the operation is unknown");
+    require(operation == CUBLAS_OP_N || operation == CUBLAS_OP_T || operation == CUBLAS_OP_C,
+            "the operation is unknown");
     return operation == CUBLAS_OP_N ? matrix : operation == CUBLAS_OP_T ? matrix.transposed() : matrix.adjoint();
 }
 

@@ -26,7 +26,8 @@ void solve_factored(Work& work, cublasOperation_t operation, Index n, Index colu
                     const Matrix& b, Index batch) {
     const bool is_transposed = operation != CUBLAS_OP_N;
     const auto exchange_rows = [&] {
-        if (pivots && n > 0) work.launch_threads(b.type, columns * batch, Pivoting{n, columns, b, pivots, is_transposed, batch});
+        if (pivots && n > 0)
+            work.launch_threads(b.type, columns * batch, Pivoting{n, columns, b, pivots, is_transposed, batch});
     };
     if (!is_transposed) exchange_rows();
     for (const bool is_lower : {!is_transposed, is_transposed})
@@ -34,7 +35,8 @@ void solve_factored(Work& work, cublasOperation_t operation, Index n, Index colu
     if (is_transposed) exchange_rows();
 }
 
-void invert_factored(Work& work, Index n, const Matrix& lu, Address pivots, const Matrix& inverse, int* info, Index batch) {
+void invert_factored(Work& work, Index n, const Matrix& lu, Address pivots, const Matrix& inverse, int* info,
+                     Index batch) {
     require(info || batch == 0, "the pointer to the results is null");
     work.launch_threads(lu.type, batch, SingularityCheck{n, lu, address_of(info), batch});
     copy(work, n, n, identity(), inverse, batch);
@@ -55,20 +57,25 @@ void getrf(Form f, cublasHandle_t handle, Index n, const void* a, Index lda, int
 void getrs(Form f, cublasHandle_t handle, cublasOperation_t operation, Index n, Index columns, const void* a, Index lda,
            const int* pivots, const void* b, Index ldb, int* info, Index batch) {
     Routine work(handle);
-    report_arguments(info, {{1, static_cast<unsigned>(operation) <= CUBLAS_OP_C}, {2, n >= 0}, {3, columns >= 0},
-                            {5, holds(lda, n)}, {8, holds(ldb, n)}, {10, batch >= 0}});
+    report_arguments(info, {{1, static_cast<unsigned>(operation) <= CUBLAS_OP_C},
+                            {2, n >= 0},
+                            {3, columns >= 0},
+                            {5, holds(lda, n)},
+                            {8, holds(ldb, n)},
+                            {10, batch >= 0}});
     solve_factored(work, operation, n, columns, batch_of(a, f.type, n, n, lda, batch), address_of(pivots),
                    batch_of(b, f.type, n, columns, ldb, batch), batch);
 }
 
-void getri(Form f, cublasHandle_t handle, Index n, const void* a, Index lda, const int* pivots, const void* c, Index ldc,
-           int* info, Index batch) {
+void getri(Form f, cublasHandle_t handle, Index n, const void* a, Index lda, const int* pivots, const void* c,
+           Index ldc, int* info, Index batch) {
     Routine work(handle);
     const Matrix lu = batch_of(a, f.type, n, n, lda, batch), inverse = batch_of(c, f.type, n, n, ldc, batch);
     if (n > 0) invert_factored(work, n, lu, address_of(pivots), inverse, info, batch);
 }
 
-void matinv(Form f, cublasHandle_t handle, Index n, const void* a, Index lda, const void* c, Index ldc, int* info, Index batch) {
+void matinv(Form f, cublasHandle_t handle, Index n, const void* a, Index lda, const void* c, Index ldc, int* info,
+            Index batch) {
     Routine work(handle);
     require(n <= 32, "the matrices are larger than 32 by 32");
     const Matrix given = batch_of(a, f.type, n, n, lda, batch), inverse = batch_of(c, f.type, n, n, ldc, batch);
@@ -81,18 +88,23 @@ void matinv(Form f, cublasHandle_t handle, Index n, const void* a, Index lda, co
     invert_factored(work, n, lu, pivots, inverse, info, batch);
 }
 
-void geqrf(Form f, cublasHandle_t handle, Index m, Index n, const void* a, Index lda, const void* tau, int* info, Index batch) {
+void geqrf(Form f, cublasHandle_t handle, Index m, Index n, const void* a, Index lda, const void* tau, int* info,
+           Index batch) {
     Routine work(handle);
     report_arguments(info, {{1, m >= 0}, {2, n >= 0}, {4, holds(lda, m)}, {7, batch >= 0}});
     if (m == 0 || n == 0) return;
-    work.launch(f.type, batch, Reflection{m, n, 0, batch_of(a, f.type, m, n, lda, batch), {}, batch_of(tau, f.type, 1, 1, 1, batch), batch});
+    work.launch(
+        f.type, batch,
+        Reflection{m, n, 0, batch_of(a, f.type, m, n, lda, batch), {}, batch_of(tau, f.type, 1, 1, 1, batch), batch});
 }
 
-void gels(Form f, cublasHandle_t handle, cublasOperation_t operation, Index m, Index n, Index columns, const void* a, Index lda,
-          const void* c, Index ldc, int* info, int* singular, Index batch) {
+void gels(Form f, cublasHandle_t handle, cublasOperation_t operation, Index m, Index n, Index columns, const void* a,
+          Index lda, const void* c, Index ldc, int* info, int* singular, Index batch) {
     Routine work(handle);
-    report_arguments(info, {{2, m >= 0}, {3, n >= 0}, {4, columns >= 0}, {6, holds(lda, m)}, {8, holds(ldc, m)}, {11, batch >= 0}});
-    require_support(operation == CUBLAS_OP_N && m >= n, "only systems that are neither transposed nor underdetermined are solved");
+    report_arguments(
+        info, {{2, m >= 0}, {3, n >= 0}, {4, columns >= 0}, {6, holds(lda, m)}, {8, holds(ldc, m)}, {11, batch >= 0}});
+    require_support(operation == CUBLAS_OP_N && m >= n,
+                    "only systems that are neither transposed nor underdetermined are solved");
     if (n == 0 || columns == 0) return;
     const Matrix matrices = batch_of(a, f.type, m, n, lda, batch), sides = batch_of(c, f.type, m, columns, ldc, batch);
     work.launch(f.type, batch, Reflection{m, n, columns, matrices, sides, {}, batch});

@@ -63,13 +63,16 @@ struct Groups {
 
 void grouped_products(cublasHandle_t handle, Arithmetic arithmetic, const Groups& g, const void* alphas, const void* a,
                       const void* b, Type input, const void* betas, const void* c, Type output) {
-    require_support(state_of(handle).pointer_mode == CUBLAS_POINTER_MODE_HOST, "grouped products take their factors from the host");
+    require_support(state_of(handle).pointer_mode == CUBLAS_POINTER_MODE_HOST,
+                    "grouped products take their factors from the host");
     require(g.count >= 0, "the group count is negative");
     require(g.count == 0 || (g.op_a && g.op_b && g.m.data && g.n.data && g.k.data && g.lda.data && g.ldb.data &&
                              g.ldc.data && g.sizes.data && alphas && betas),
             "an array argument is null");
     for (Index i = 0, done = 0; i < g.count; done += g.sizes[i++]) {
-        const auto factor = [&](const void* all) { return static_cast<const char*>(all) + i * size_of(arithmetic.factors); };
+        const auto factor = [&](const void* all) {
+            return static_cast<const char*>(all) + i * size_of(arithmetic.factors);
+        };
         const auto pointers = [&](const void* all) { return all ? static_cast<const Address*>(all) + done : nullptr; };
         general_product(handle, arithmetic, {g.op_a[i], g.op_b[i], g.m[i], g.n[i], g.k[i]}, factor(alphas),
                         {pointers(a), input, g.lda[i]}, {pointers(b), input, g.ldb[i]}, factor(betas),
@@ -86,65 +89,70 @@ void gemm(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m
     gemm_strided(f, handle, op_a, op_b, m, n, k, alpha, a, lda, 0, b, ldb, 0, beta, c, ldc, 0, 1);
 }
 
-void gemm_strided(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k, const void* alpha,
-                  const void* a, Index lda, Index a_stride, const void* b, Index ldb, Index b_stride, const void* beta, void* c,
-                  Index ldc, Index c_stride, Index batch) {
+void gemm_strided(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k,
+                  const void* alpha, const void* a, Index lda, Index a_stride, const void* b, Index ldb, Index b_stride,
+                  const void* beta, void* c, Index ldc, Index c_stride, Index batch) {
     general_product(handle, arithmetic_of(f), {op_a, op_b, m, n, k}, alpha, {a, f.type, lda, a_stride},
                     {b, f.type, ldb, b_stride}, beta, {c, f.type, ldc, c_stride}, {batch});
 }
 
-void gemm_batched(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k, const void* alpha,
-                  const void* a, Index lda, const void* b, Index ldb, const void* beta, const void* c, Index ldc, Index batch) {
+void gemm_batched(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k,
+                  const void* alpha, const void* a, Index lda, const void* b, Index ldb, const void* beta,
+                  const void* c, Index ldc, Index batch) {
     general_product(handle, arithmetic_of(f), {op_a, op_b, m, n, k}, alpha, {a, f.type, lda}, {b, f.type, ldb}, beta,
                     {c, f.type, ldc}, {batch, true});
 }
 
-void gemm_mixed(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k, const void* alpha,
-                const void* a, cudaDataType a_type, Index lda, const void* b, cudaDataType b_type, Index ldb, const void* beta,
-                void* c, cudaDataType c_type, Index ldc) {
+void gemm_mixed(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k,
+                const void* alpha, const void* a, cudaDataType a_type, Index lda, const void* b, cudaDataType b_type,
+                Index ldb, const void* beta, void* c, cudaDataType c_type, Index ldc) {
     require_support(computed_in(element_type(c_type)) == f.type, "the matrices' types do not go with the routine's");
-    cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc, CUBLAS_COMPUTE_32F,
-                 CUBLAS_GEMM_DEFAULT);
+    api::cublasGemmEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc,
+                      CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }
 
 void cublasGemmEx(cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k, const void* alpha,
-                  const void* a, cudaDataType a_type, Index lda, const void* b, cudaDataType b_type, Index ldb, const void* beta,
-                  void* c, cudaDataType c_type, Index ldc, cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
-    cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, 0, b, b_type, ldb, 0, beta, c, c_type, ldc, 0,
-                               1, compute, algorithm);
+                  const void* a, cudaDataType a_type, Index lda, const void* b, cudaDataType b_type, Index ldb,
+                  const void* beta, void* c, cudaDataType c_type, Index ldc, cublasComputeType_t compute,
+                  cublasGemmAlgo_t algorithm) {
+    api::cublasGemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, 0, b, b_type, ldb, 0, beta, c,
+                                    c_type, ldc, 0, 1, compute, algorithm);
 }
 
 void cublasGemmStridedBatchedEx(cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k,
-                                const void* alpha, const void* a, cudaDataType a_type, Index lda, Index a_stride, const void* b,
-                                cudaDataType b_type, Index ldb, Index b_stride, const void* beta, void* c, cudaDataType c_type,
-                                Index ldc, Index c_stride, Index batch, cublasComputeType_t compute, cublasGemmAlgo_t) {
+                                const void* alpha, const void* a, cudaDataType a_type, Index lda, Index a_stride,
+                                const void* b, cudaDataType b_type, Index ldb, Index b_stride, const void* beta,
+                                void* c, cudaDataType c_type, Index ldc, Index c_stride, Index batch,
+                                cublasComputeType_t compute, cublasGemmAlgo_t) {
     general_product(handle, arithmetic_of(compute, a_type, b_type, c_type), {op_a, op_b, m, n, k}, alpha,
                     {a, element_type(a_type), lda, a_stride}, {b, element_type(b_type), ldb, b_stride}, beta,
                     {c, element_type(c_type), ldc, c_stride}, {batch});
 }
 
-void cublasGemmBatchedEx(cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k, const void* alpha,
-                         const void* a, cudaDataType a_type, Index lda, const void* b, cudaDataType b_type, Index ldb,
-                         const void* beta, const void* c, cudaDataType c_type, Index ldc, Index batch,
-                         cublasComputeType_t compute, cublasGemmAlgo_t) {
+void cublasGemmBatchedEx(cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, Index k,
+                         const void* alpha, const void* a, cudaDataType a_type, Index lda, const void* b,
+                         cudaDataType b_type, Index ldb, const void* beta, const void* c, cudaDataType c_type,
+                         Index ldc, Index batch, cublasComputeType_t compute, cublasGemmAlgo_t) {
     general_product(handle, arithmetic_of(compute, a_type, b_type, c_type), {op_a, op_b, m, n, k}, alpha,
-                    {a, element_type(a_type), lda}, {b, element_type(b_type), ldb}, beta, {c, element_type(c_type), ldc},
-                    {batch, true});
+                    {a, element_type(a_type), lda}, {b, element_type(b_type), ldb}, beta,
+                    {c, element_type(c_type), ldc}, {batch, true});
 }
 
 void gemm_grouped(Form f, cublasHandle_t handle, const Operation* op_a, const Operation* op_b, Integers m, Integers n,
-                  Integers k, const void* alphas, const void* a, Integers lda, const void* b, Integers ldb, const void* betas,
-                  const void* c, Integers ldc, Index count, Integers sizes) {
-    grouped_products(handle, arithmetic_of(f), {op_a, op_b, m, n, k, lda, ldb, ldc, sizes, count}, alphas, a, b, f.type, betas,
-                     c, f.type);
+                  Integers k, const void* alphas, const void* a, Integers lda, const void* b, Integers ldb,
+                  const void* betas, const void* c, Integers ldc, Index count, Integers sizes) {
+    grouped_products(handle, arithmetic_of(f), {op_a, op_b, m, n, k, lda, ldb, ldc, sizes, count}, alphas, a, b, f.type,
+                     betas, c, f.type);
 }
 
-void cublasGemmGroupedBatchedEx(cublasHandle_t handle, const Operation* op_a, const Operation* op_b, Integers m, Integers n,
-                                Integers k, const void* alphas, const void* a, cudaDataType a_type, Integers lda, const void* b,
-                                cudaDataType b_type, Integers ldb, const void* betas, const void* c, cudaDataType c_type,
-                                Integers ldc, Index count, Integers sizes, cublasComputeType_t compute) {
-    grouped_products(handle, arithmetic_of(compute, a_type, b_type, c_type), {op_a, op_b, m, n, k, lda, ldb, ldc, sizes, count},
-                     alphas, a, b, element_type(a_type), betas, c, element_type(c_type));
+void cublasGemmGroupedBatchedEx(cublasHandle_t handle, const Operation* op_a, const Operation* op_b, Integers m,
+                                Integers n, Integers k, const void* alphas, const void* a, cudaDataType a_type,
+                                Integers lda, const void* b, cudaDataType b_type, Integers ldb, const void* betas,
+                                const void* c, cudaDataType c_type, Integers ldc, Index count, Integers sizes,
+                                cublasComputeType_t compute) {
+    grouped_products(handle, arithmetic_of(compute, a_type, b_type, c_type),
+                     {op_a, op_b, m, n, k, lda, ldb, ldc, sizes, count}, alphas, a, b, element_type(a_type), betas, c,
+                     element_type(c_type));
 }
 
 }  // namespace api

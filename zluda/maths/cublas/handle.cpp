@@ -28,8 +28,8 @@ void transfer_vector(Index n, Index bytes, const void* x, Index incx, void* y, I
     transfer(bytes, n, x, incx * bytes, y, incy * bytes, stream, waits);
 }
 
-void transfer_matrix(Index rows, Index columns, Index bytes, const void* a, Index lda, void* b, Index ldb, Stream stream,
-                     bool waits) {
+void transfer_matrix(Index rows, Index columns, Index bytes, const void* a, Index lda, void* b, Index ldb,
+                     Stream stream, bool waits) {
     require(rows >= 0 && columns >= 0 && bytes > 0, "a size is negative");
     require(least(lda, ldb) >= (columns > 1 ? greatest<Index>(rows, 1) : 1), "a leading dimension is too small");
     transfer(rows * bytes, columns, a, lda * bytes, b, ldb * bytes, stream, waits);
@@ -43,7 +43,10 @@ cublasContext& state_of(cublasHandle_t handle) {
 }
 
 Matrix vector(const void* data, Type type, Index n, Index increment) {
-    return {.data = address_of(data), .type = type, .row_stride = increment, .offset = increment < 0 ? (1 - n) * increment : 0};
+    return {.data = address_of(data),
+            .type = type,
+            .row_stride = increment,
+            .offset = increment < 0 ? (1 - n) * increment : 0};
 }
 
 Matrix matrix(const void* data, Type type, Index rows, Index columns, Index leading) {
@@ -59,7 +62,8 @@ Matrix operand(const void* data, Type type, cublasOperation_t operation, Index r
 }
 
 bool is_lower(cublasFillMode_t fill) {
-    require(fill == CUBLAS_FILL_MODE_LOWER || fill == CUBLAS_FILL_MODE_UPPER, "the fill mode is neither upper nor lower");
+    require(fill == CUBLAS_FILL_MODE_LOWER || fill == CUBLAS_FILL_MODE_UPPER,
+            "the fill mode is neither upper nor lower");
     return fill == CUBLAS_FILL_MODE_LOWER;
 }
 
@@ -81,7 +85,9 @@ Matrix mirrored(const Matrix& matrix, cublasFillMode_t fill, bool is_hermitian) 
 
 Matrix packed(const void* data, Type type, cublasFillMode_t fill, Index n) {
     require(n >= 0, "a size is negative");
-    return {.data = address_of(data), .type = type, .packed_order = n,
+    return {.data = address_of(data),
+            .type = type,
+            .packed_order = n,
             .packing = is_lower(fill) ? Matrix::Packing::lower : Matrix::Packing::upper};
 }
 
@@ -128,14 +134,18 @@ void cublasSetPointerMode(cublasHandle_t handle, cublasPointerMode_t mode) {
     require(static_cast<unsigned>(mode) <= CUBLAS_POINTER_MODE_DEVICE, "the pointer mode is unknown");
     state.pointer_mode = mode;
 }
-void cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t* mode) { required(mode) = state_of(handle).pointer_mode; }
+void cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t* mode) {
+    required(mode) = state_of(handle).pointer_mode;
+}
 
 void cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode) {
     cublasContext& state = state_of(handle);
     require(static_cast<unsigned>(mode) <= CUBLAS_ATOMICS_ALLOWED, "the atomics mode is unknown");
     state.atomics_mode = mode;
 }
-void cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t* mode) { required(mode) = state_of(handle).atomics_mode; }
+void cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t* mode) {
+    required(mode) = state_of(handle).atomics_mode;
+}
 
 void cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
     cublasContext& state = state_of(handle);
@@ -150,7 +160,9 @@ void cublasSetSmCountTarget(cublasHandle_t handle, Index count) {
     require(count >= 0, "the count is negative");
     state.multiprocessor_target = static_cast<int>(count);
 }
-void cublasGetSmCountTarget(cublasHandle_t handle, int* count) { required(count) = state_of(handle).multiprocessor_target; }
+void cublasGetSmCountTarget(cublasHandle_t handle, int* count) {
+    required(count) = state_of(handle).multiprocessor_target;
+}
 
 void cublasSetEmulationStrategy(cublasHandle_t handle, cublasEmulationStrategy_t strategy) {
     cublasContext& state = state_of(handle);
@@ -181,10 +193,12 @@ void cublasSetMatrix(Index m, Index n, Index bytes, const void* a, Index lda, vo
 void cublasGetMatrix(Index m, Index n, Index bytes, const void* a, Index lda, void* b, Index ldb) {
     transfer_matrix(m, n, bytes, a, lda, b, ldb, nullptr, true);
 }
-void cublasSetMatrixAsync(Index m, Index n, Index bytes, const void* a, Index lda, void* b, Index ldb, cudaStream_t stream) {
+void cublasSetMatrixAsync(Index m, Index n, Index bytes, const void* a, Index lda, void* b, Index ldb,
+                          cudaStream_t stream) {
     transfer_matrix(m, n, bytes, a, lda, b, ldb, stream, false);
 }
-void cublasGetMatrixAsync(Index m, Index n, Index bytes, const void* a, Index lda, void* b, Index ldb, cudaStream_t stream) {
+void cublasGetMatrixAsync(Index m, Index n, Index bytes, const void* a, Index lda, void* b, Index ldb,
+                          cudaStream_t stream) {
     transfer_matrix(m, n, bytes, a, lda, b, ldb, stream, false);
 }
 

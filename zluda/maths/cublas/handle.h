@@ -27,7 +27,9 @@ struct Form {
 struct Integers {
     Integers(const int* narrow) : data(narrow), is_wide(false) {}
     Integers(const int64_t* wide) : data(wide), is_wide(true) {}
-    Index operator[](Index i) const { return is_wide ? element<Index>(address_of(data), i) : element<int>(address_of(data), i); }
+    Index operator[](Index i) const {
+        return is_wide ? element<Index>(address_of(data), i) : element<int>(address_of(data), i);
+    }
 
     const void* data;
     bool is_wide;
@@ -65,8 +67,8 @@ inline Matrix by_pointers(Matrix batch) { return batch.indirect = true, batch; }
 inline Matrix by_stride(Matrix batch, Index stride) { return batch.batch_stride = stride, batch; }
 
 /// c = alpha a b + beta c for a triangle of c, and the same again with a and b exchanged if `is_rank_2`.
-void update_triangle(Work& work, Form form, Index n, Index k, Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta,
-                     const Matrix& c, bool is_rank_2);
+void update_triangle(Work& work, Form form, Index n, Index k, Scalar alpha, const Matrix& a, const Matrix& b,
+                     Scalar beta, const Matrix& c, bool is_rank_2);
 
 // For the older API, which has no handles.
 cublasHandle_t default_handle();
@@ -80,7 +82,9 @@ struct Letter {
     operator cublasFillMode_t() const { return static_cast<cublasFillMode_t>(position_in("lu")); }
     operator cublasDiagType_t() const { return static_cast<cublasDiagType_t>(position_in("nu")); }
     operator cublasSideMode_t() const { return static_cast<cublasSideMode_t>(position_in("lr")); }
-    int position_in(std::string_view letters) const { return static_cast<int>(letters.find(static_cast<char>(letter | ' '))); }
+    int position_in(std::string_view letters) const {
+        return static_cast<int>(letters.find(static_cast<char>(letter | ' ')));
+    }
 };
 
 }  // namespace zluda::maths

@@ -97,7 +97,9 @@ void mix(cublasHandle_t handle, Rotation p, std::initializer_list<Parameter> par
 
 void mix_modified(cublasHandle_t handle, Index n, const Matrix& x, const Matrix& y, const void* values, Type type) {
     require_support(!is_complex(x.type), "a modified rotation is real");
-    const auto at = [&](int i) { return Parameter{values ? static_cast<const char*>(values) + i * size_of(type) : nullptr, type}; };
+    const auto at = [&](int i) {
+        return Parameter{values ? static_cast<const char*>(values) + i * size_of(type) : nullptr, type};
+    };
     mix(handle, {Rotation::Kind::modified, n, x, y}, {at(0), at(1), at(2), at(3), at(4)});
 }
 
@@ -170,8 +172,8 @@ void cublasDotcEx(cublasHandle_t handle, Index n, const void* x, cudaDataType x_
 void scal(Form f, cublasHandle_t handle, Index n, const void* alpha, void* x, Index incx) {
     scale(handle, n, alpha, f.has_real_factor ? real_type(f.type) : f.type, x, f.type, incx);
 }
-void cublasScalEx(cublasHandle_t handle, Index n, const void* alpha, cudaDataType alpha_type, void* x, cudaDataType x_type,
-                  Index incx, cudaDataType execution) {
+void cublasScalEx(cublasHandle_t handle, Index n, const void* alpha, cudaDataType alpha_type, void* x,
+                  cudaDataType x_type, Index incx, cudaDataType execution) {
     const Type type = vector_type(x_type, x_type, execution);
     scale(handle, n, alpha, scalar_type(alpha_type, type), x, type, incx);
 }
@@ -197,12 +199,13 @@ void cublasCopyEx(cublasHandle_t handle, Index n, const void* x, cudaDataType x_
 void vector_swap(Form f, cublasHandle_t handle, Index n, void* x, Index incx, void* y, Index incy) {
     mix(handle, {Rotation::Kind::exchange, n, vector(x, f.type, n, incx), vector(y, f.type, n, incy)}, {});
 }
-void cublasSwapEx(cublasHandle_t handle, Index n, void* x, cudaDataType x_type, Index incx, void* y, cudaDataType y_type,
-                  Index incy) {
+void cublasSwapEx(cublasHandle_t handle, Index n, void* x, cudaDataType x_type, Index incx, void* y,
+                  cudaDataType y_type, Index incy) {
     vector_swap({vector_type(x_type, y_type, x_type)}, handle, n, x, incx, y, incy);
 }
 
-void rot(Form f, cublasHandle_t handle, Index n, void* x, Index incx, void* y, Index incy, const void* c, const void* s) {
+void rot(Form f, cublasHandle_t handle, Index n, void* x, Index incx, void* y, Index incy, const void* c,
+         const void* s) {
     mix(handle, {Rotation::Kind::plane, n, vector(x, f.type, n, incx), vector(y, f.type, n, incy)},
         {{c, real_type(f.result)}, {s, f.has_real_factor ? real_type(f.result) : f.result}});
 }
@@ -215,8 +218,9 @@ void cublasRotEx(cublasHandle_t handle, Index n, void* x, cudaDataType x_type, I
 void rotm(Form f, cublasHandle_t handle, Index n, void* x, Index incx, void* y, Index incy, const void* values) {
     mix_modified(handle, n, vector(x, f.type, n, incx), vector(y, f.type, n, incy), values, f.result);
 }
-void cublasRotmEx(cublasHandle_t handle, Index n, void* x, cudaDataType x_type, Index incx, void* y, cudaDataType y_type,
-                  Index incy, const void* values, cudaDataType values_type, cudaDataType execution) {
+void cublasRotmEx(cublasHandle_t handle, Index n, void* x, cudaDataType x_type, Index incx, void* y,
+                  cudaDataType y_type, Index incy, const void* values, cudaDataType values_type,
+                  cudaDataType execution) {
     const Type type = vector_type(x_type, y_type, execution);
     rotm({type, scalar_type(values_type, type)}, handle, n, x, incx, y, incy, values);
 }

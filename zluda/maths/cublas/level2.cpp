@@ -48,9 +48,10 @@ struct General {
     Matrix a, x, y;
 };
 
-void apply_mirrored(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const Matrix& a, const void* x,
-                    Index incx, const void* beta, void* y, Index incy) {
-    apply(f, handle, n, n, alpha, mirrored(a, fill, f.conjugates), column(x, f.type, n, incx), beta, column(y, f.type, n, incy));
+void apply_mirrored(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const Matrix& a,
+                    const void* x, Index incx, const void* beta, void* y, Index incy) {
+    apply(f, handle, n, n, alpha, mirrored(a, fill, f.conjugates), column(x, f.type, n, incx), beta,
+          column(y, f.type, n, incy));
 }
 
 void apply_triangle(cublasHandle_t handle, bool solves, Fill fill, Operation operation, Diagonal diagonal, Index n,
@@ -65,8 +66,8 @@ void apply_triangle(cublasHandle_t handle, bool solves, Fill fill, Operation ope
     multiply(work, a.type, {n, 1, n, 1, a, before, 0, x, x});
 }
 
-void update(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* x, Index incx, const void* y,
-            Index incy, const Matrix& a, bool is_rank_2) {
+void update(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* x, Index incx,
+            const void* y, Index incy, const Matrix& a, bool is_rank_2) {
     Routine work(handle);
     const Scalar factor = work.scalar(alpha, f.conjugates && !is_rank_2 ? real_type(f.type) : f.type);
     update_triangle(work, f, n, 1, factor, column(x, f.type, n, incx), column(y, f.type, n, incy), 1,
@@ -77,27 +78,29 @@ void update(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha
 
 namespace api {
 
-void gemv(Form f, cublasHandle_t handle, Operation operation, Index m, Index n, const void* alpha, const void* a, Index lda,
-          const void* x, Index incx, const void* beta, void* y, Index incy) {
+void gemv(Form f, cublasHandle_t handle, Operation operation, Index m, Index n, const void* alpha, const void* a,
+          Index lda, const void* x, Index incx, const void* beta, void* y, Index incy) {
     gemv_strided(f, handle, operation, m, n, alpha, a, lda, 0, x, incx, 0, beta, y, incy, 0, 1);
 }
 
-void gemv_strided(Form f, cublasHandle_t handle, Operation operation, Index m, Index n, const void* alpha, const void* a,
-                  Index lda, Index a_stride, const void* x, Index incx, Index x_stride, const void* beta, void* y, Index incy,
-                  Index y_stride, Index batch) {
+void gemv_strided(Form f, cublasHandle_t handle, Operation operation, Index m, Index n, const void* alpha,
+                  const void* a, Index lda, Index a_stride, const void* x, Index incx, Index x_stride, const void* beta,
+                  void* y, Index incy, Index y_stride, Index batch) {
     const General g(f, operation, m, n, matrix(a, f.type, m, n, lda), x, incx, y, incy);
     apply(f, handle, g.rows, g.columns, alpha, by_stride(g.a, a_stride), by_stride(g.x, x_stride), beta,
           by_stride(g.y, y_stride), batch);
 }
 
-void gemv_batched(Form f, cublasHandle_t handle, Operation operation, Index m, Index n, const void* alpha, const void* a,
-                  Index lda, const void* x, Index incx, const void* beta, const void* y, Index incy, Index batch) {
+void gemv_batched(Form f, cublasHandle_t handle, Operation operation, Index m, Index n, const void* alpha,
+                  const void* a, Index lda, const void* x, Index incx, const void* beta, const void* y, Index incy,
+                  Index batch) {
     const General g(f, operation, m, n, matrix(a, f.type, m, n, lda), x, incx, y, incy);
     apply(f, handle, g.rows, g.columns, alpha, by_pointers(g.a), by_pointers(g.x), beta, by_pointers(g.y), batch);
 }
 
-void gbmv(Form f, cublasHandle_t handle, Operation operation, Index m, Index n, Index below, Index above, const void* alpha,
-          const void* a, Index lda, const void* x, Index incx, const void* beta, void* y, Index incy) {
+void gbmv(Form f, cublasHandle_t handle, Operation operation, Index m, Index n, Index below, Index above,
+          const void* alpha, const void* a, Index lda, const void* x, Index incx, const void* beta, void* y,
+          Index incy) {
     const General g(f, operation, m, n, banded(a, f.type, m, n, below, above, lda), x, incx, y, incy);
     apply(f, handle, g.rows, g.columns, alpha, g.a, g.x, beta, g.y);
 }
@@ -110,33 +113,33 @@ void sbmv(Form f, cublasHandle_t handle, Fill fill, Index n, Index k, const void
           const void* x, Index incx, const void* beta, void* y, Index incy) {
     apply_mirrored(f, handle, fill, n, alpha, half_banded(a, f.type, fill, n, k, lda), x, incx, beta, y, incy);
 }
-void spmv(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* a, const void* x, Index incx,
-          const void* beta, void* y, Index incy) {
+void spmv(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* a, const void* x,
+          Index incx, const void* beta, void* y, Index incy) {
     apply_mirrored(f, handle, fill, n, alpha, packed(a, f.type, fill, n), x, incx, beta, y, incy);
 }
 
-void trmv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, const void* a, Index lda,
-          void* x, Index incx) {
+void trmv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, const void* a,
+          Index lda, void* x, Index incx) {
     apply_triangle(handle, false, fill, operation, diagonal, n, matrix(a, f.type, n, n, lda), x, incx);
 }
-void trsv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, const void* a, Index lda,
-          void* x, Index incx) {
+void trsv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, const void* a,
+          Index lda, void* x, Index incx) {
     apply_triangle(handle, true, fill, operation, diagonal, n, matrix(a, f.type, n, n, lda), x, incx);
 }
-void tbmv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, Index k, const void* a,
-          Index lda, void* x, Index incx) {
+void tbmv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, Index k,
+          const void* a, Index lda, void* x, Index incx) {
     apply_triangle(handle, false, fill, operation, diagonal, n, half_banded(a, f.type, fill, n, k, lda), x, incx);
 }
-void tbsv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, Index k, const void* a,
-          Index lda, void* x, Index incx) {
+void tbsv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, Index k,
+          const void* a, Index lda, void* x, Index incx) {
     apply_triangle(handle, true, fill, operation, diagonal, n, half_banded(a, f.type, fill, n, k, lda), x, incx);
 }
-void tpmv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, const void* a, void* x,
-          Index incx) {
+void tpmv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, const void* a,
+          void* x, Index incx) {
     apply_triangle(handle, false, fill, operation, diagonal, n, packed(a, f.type, fill, n), x, incx);
 }
-void tpsv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, const void* a, void* x,
-          Index incx) {
+void tpsv(Form f, cublasHandle_t handle, Fill fill, Operation operation, Diagonal diagonal, Index n, const void* a,
+          void* x, Index incx) {
     apply_triangle(handle, true, fill, operation, diagonal, n, packed(a, f.type, fill, n), x, incx);
 }
 
@@ -148,18 +151,19 @@ void ger(Form f, cublasHandle_t handle, Index m, Index n, const void* alpha, con
     multiply(work, f.type, {m, n, 1, work.scalar(alpha, f.type), column(x, f.type, m, incx), row, 1, sum, sum});
 }
 
-void syr(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* x, Index incx, void* a, Index lda) {
+void syr(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* x, Index incx, void* a,
+         Index lda) {
     update(f, handle, fill, n, alpha, x, incx, x, incx, matrix(a, f.type, n, n, lda), false);
 }
 void spr(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* x, Index incx, void* a) {
     update(f, handle, fill, n, alpha, x, incx, x, incx, packed(a, f.type, fill, n), false);
 }
-void syr2(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* x, Index incx, const void* y,
-          Index incy, void* a, Index lda) {
+void syr2(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* x, Index incx,
+          const void* y, Index incy, void* a, Index lda) {
     update(f, handle, fill, n, alpha, x, incx, y, incy, matrix(a, f.type, n, n, lda), true);
 }
-void spr2(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* x, Index incx, const void* y,
-          Index incy, void* a) {
+void spr2(Form f, cublasHandle_t handle, Fill fill, Index n, const void* alpha, const void* x, Index incx,
+          const void* y, Index incy, void* a) {
     update(f, handle, fill, n, alpha, x, incx, y, incy, packed(a, f.type, fill, n), true);
 }
 

@@ -20,7 +20,8 @@ void update_by_rank(Form f, cublasHandle_t handle, Rank rank, Fill fill, Operati
     const Type real = f.conjugates ? real_type(f.type) : f.type;
     update_triangle(work, f, n, k, work.scalar(alpha, rank == Rank::k ? real : f.type),
                     operand(a, f.type, operation, n, k, lda), operand(b, f.type, operation, n, k, ldb),
-                    work.scalar(beta, real), mirrored(matrix(c, f.type, n, n, ldc), fill, f.conjugates), rank == Rank::twice_k);
+                    work.scalar(beta, real), mirrored(matrix(c, f.type, n, n, ldc), fill, f.conjugates),
+                    rank == Rank::twice_k);
 }
 
 Matrix triangular(Form f, Side side, Fill fill, Operation operation, Diagonal diagonal, Index m, Index n, const void* a,
@@ -31,17 +32,19 @@ Matrix triangular(Form f, Side side, Fill fill, Operation operation, Diagonal di
 
 Product from_side(Side side, Index m, Index n, Scalar alpha, const Matrix& square, const Matrix& b, Scalar beta,
                   const Matrix& c) {
-    return is_left(side) ? Product{m, n, m, alpha, square, b, beta, c, c} : Product{m, n, n, alpha, b, square, beta, c, c};
+    return is_left(side) ? Product{m, n, m, alpha, square, b, beta, c, c}
+                         : Product{m, n, n, alpha, b, square, beta, c, c};
 }
 
-void solve_from_side(cublasHandle_t handle, Side side, Index m, Index n, const void* alpha, const Matrix& a, const Matrix& b,
-                     Index batch) {
+void solve_from_side(cublasHandle_t handle, Side side, Index m, Index n, const void* alpha, const Matrix& a,
+                     const Matrix& b, Index batch) {
     Routine work(handle);
     require(batch >= 0, "the batch count is negative");
     const Scalar factor = work.scalar(alpha, b.type);
     if (!factor.is(1)) combine(work, b.type, {m, n, factor, b, 0, {}, b, batch});
     if (factor.is(0)) return;
-    solve(work, is_left(side) ? Substitution{m, n, a, b, batch} : Substitution{n, m, a.transposed(), b.transposed(), batch});
+    solve(work,
+          is_left(side) ? Substitution{m, n, a, b, batch} : Substitution{n, m, a.transposed(), b.transposed(), batch});
 }
 
 }  // namespace
@@ -57,30 +60,33 @@ void update_triangle(Work& work, Form f, Index n, Index k, Scalar alpha, const M
 
 namespace api {
 
-void symm(Form f, cublasHandle_t handle, Side side, Fill fill, Index m, Index n, const void* alpha, const void* a, Index lda,
-          const void* b, Index ldb, const void* beta, void* c, Index ldc) {
+void symm(Form f, cublasHandle_t handle, Side side, Fill fill, Index m, Index n, const void* alpha, const void* a,
+          Index lda, const void* b, Index ldb, const void* beta, void* c, Index ldc) {
     Routine work(handle);
     const Index order = is_left(side) ? m : n;
     multiply(work, f.type,
-             from_side(side, m, n, work.scalar(alpha, f.type), mirrored(matrix(a, f.type, order, order, lda), fill, f.conjugates),
-                       matrix(b, f.type, m, n, ldb), work.scalar(beta, f.type), matrix(c, f.type, m, n, ldc)));
+             from_side(side, m, n, work.scalar(alpha, f.type),
+                       mirrored(matrix(a, f.type, order, order, lda), fill, f.conjugates), matrix(b, f.type, m, n, ldb),
+                       work.scalar(beta, f.type), matrix(c, f.type, m, n, ldc)));
 }
 
-void syrk(Form f, cublasHandle_t handle, Fill fill, Operation operation, Index n, Index k, const void* alpha, const void* a,
-          Index lda, const void* beta, void* c, Index ldc) {
+void syrk(Form f, cublasHandle_t handle, Fill fill, Operation operation, Index n, Index k, const void* alpha,
+          const void* a, Index lda, const void* beta, void* c, Index ldc) {
     update_by_rank(f, handle, Rank::k, fill, operation, n, k, alpha, a, lda, a, lda, beta, c, ldc);
 }
 void syrk_mixed(Form f, cublasHandle_t handle, Fill fill, Operation operation, Index n, Index k, const void* alpha,
-                const void* a, cudaDataType a_type, Index lda, const void* beta, void* c, cudaDataType c_type, Index ldc) {
-    require_support(element_type(a_type) == f.type && c_type == a_type, "the matrices' types do not go with the routine's");
+                const void* a, cudaDataType a_type, Index lda, const void* beta, void* c, cudaDataType c_type,
+                Index ldc) {
+    require_support(element_type(a_type) == f.type && c_type == a_type,
+                    "the matrices' types do not go with the routine's");
     syrk(f, handle, fill, operation, n, k, alpha, a, lda, beta, c, ldc);
 }
-void syrkx(Form f, cublasHandle_t handle, Fill fill, Operation operation, Index n, Index k, const void* alpha, const void* a,
-           Index lda, const void* b, Index ldb, const void* beta, void* c, Index ldc) {
+void syrkx(Form f, cublasHandle_t handle, Fill fill, Operation operation, Index n, Index k, const void* alpha,
+           const void* a, Index lda, const void* b, Index ldb, const void* beta, void* c, Index ldc) {
     update_by_rank(f, handle, Rank::k_of_two, fill, operation, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 }
-void syr2k(Form f, cublasHandle_t handle, Fill fill, Operation operation, Index n, Index k, const void* alpha, const void* a,
-           Index lda, const void* b, Index ldb, const void* beta, void* c, Index ldc) {
+void syr2k(Form f, cublasHandle_t handle, Fill fill, Operation operation, Index n, Index k, const void* alpha,
+           const void* a, Index lda, const void* b, Index ldb, const void* beta, void* c, Index ldc) {
     update_by_rank(f, handle, Rank::twice_k, fill, operation, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
 }
 
@@ -100,26 +106,29 @@ void trsm(Form f, cublasHandle_t handle, Side side, Fill fill, Operation operati
     solve_from_side(handle, side, m, n, alpha, triangular(f, side, fill, operation, diagonal, m, n, a, lda),
                     matrix(b, f.type, m, n, ldb), 1);
 }
-void trsm_batched(Form f, cublasHandle_t handle, Side side, Fill fill, Operation operation, Diagonal diagonal, Index m, Index n,
-                  const void* alpha, const void* a, Index lda, const void* b, Index ldb, Index batch) {
-    solve_from_side(handle, side, m, n, alpha, by_pointers(triangular(f, side, fill, operation, diagonal, m, n, a, lda)),
+void trsm_batched(Form f, cublasHandle_t handle, Side side, Fill fill, Operation operation, Diagonal diagonal, Index m,
+                  Index n, const void* alpha, const void* a, Index lda, const void* b, Index ldb, Index batch) {
+    solve_from_side(handle, side, m, n, alpha,
+                    by_pointers(triangular(f, side, fill, operation, diagonal, m, n, a, lda)),
                     by_pointers(matrix(b, f.type, m, n, ldb)), batch);
 }
 
-void geam(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, const void* alpha, const void* a,
-          Index lda, const void* beta, const void* b, Index ldb, void* c, Index ldc) {
+void geam(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, const void* alpha,
+          const void* a, Index lda, const void* beta, const void* b, Index ldb, void* c, Index ldc) {
     Routine work(handle);
     const Scalar first = work.scalar(alpha, f.type), second = work.scalar(beta, f.type);
     const auto term = [&](const Scalar& factor, const void* data, Operation operation, Index leading) {
         if (factor.is(0)) return Matrix{};
-        require(!c || data != c || (operation == CUBLAS_OP_N && leading == ldc), "a matrix that is also the result must lie as it does");
+        require(!c || data != c || (operation == CUBLAS_OP_N && leading == ldc),
+                "a matrix that is also the result must lie as it does");
         return operand(data, f.type, operation, m, n, leading);
     };
-    combine(work, f.type, {m, n, first, term(first, a, op_a, lda), second, term(second, b, op_b, ldb), matrix(c, f.type, m, n, ldc)});
+    combine(work, f.type,
+            {m, n, first, term(first, a, op_a, lda), second, term(second, b, op_b, ldb), matrix(c, f.type, m, n, ldc)});
 }
 
-void dgmm(Form f, cublasHandle_t handle, Side side, Index m, Index n, const void* a, Index lda, const void* x, Index incx,
-          void* c, Index ldc) {
+void dgmm(Form f, cublasHandle_t handle, Side side, Index m, Index n, const void* a, Index lda, const void* x,
+          Index incx, void* c, Index ldc) {
     Routine work(handle);
     const Matrix factors = is_left(side) ? vector(x, f.type, m, incx) : vector(x, f.type, n, incx).transposed();
     combine(work, f.type, {m, n, 1, matrix(a, f.type, m, n, lda), 1, factors, matrix(c, f.type, m, n, ldc), 1, true});

@@ -64,7 +64,8 @@ Field field(Multiplication& m, cublasLtMatmulDescAttributes_t attribute) {
     case CUBLASLT_MATMUL_DESC_B_SCALE_MODE:
     case CUBLASLT_MATMUL_DESC_C_SCALE_MODE:
     case CUBLASLT_MATMUL_DESC_D_SCALE_MODE:
-    case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_MODE: return field(m.scale_modes[attribute - CUBLASLT_MATMUL_DESC_A_SCALE_MODE]);
+    case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_MODE:
+        return field(m.scale_modes[attribute - CUBLASLT_MATMUL_DESC_A_SCALE_MODE]);
     case CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE: return field(m.scale_modes[5]);
     case CUBLASLT_MATMUL_DESC_EMULATION_DESCRIPTOR: fail(Status::not_supported, "floating point is never emulated");
     }
@@ -89,7 +90,8 @@ Field field(Preference& p, cublasLtMatmulPreferenceAttributes_t attribute) {
     case CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES:
     case CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES:
     case CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES:
-    case CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES: return field(p.alignments[attribute - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES]);
+    case CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES:
+        return field(p.alignments[attribute - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES]);
     case CUBLASLT_MATMUL_PREF_MAX_WAVES_COUNT: return field(p.waves);
     case CUBLASLT_MATMUL_PREF_IMPL_MASK: return field(p.implementations);
     }
@@ -118,7 +120,8 @@ void write(Field to, const void* value, size_t bytes) {
 
 /// With no room, only the size is told.
 void read(Field from, void* value, size_t room, size_t* written) {
-    require(room == 0 ? written != nullptr : value && room >= from.size(), "there is not enough room for the attribute");
+    require(room == 0 ? written != nullptr : value && room >= from.size(),
+            "there is not enough room for the attribute");
     if (room > 0 && !from.empty()) std::memcpy(value, from.data(), from.size());
     set_if_wanted(written, from.size());
 }
@@ -166,7 +169,8 @@ unsigned cublasLtDisableCpuInstructionsSetMask(unsigned mask) {
     return kept.exchange(mask);
 }
 
-void cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* result, cudaDataType type, uint64_t rows, uint64_t columns, int64_t ld) {
+void cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* result, cudaDataType type, uint64_t rows, uint64_t columns,
+                                int64_t ld) {
     create(result, Layout{.type = type, .rows = rows, .columns = columns, .leading = ld});
 }
 void cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t layout, size_t bytes, cudaDataType type, uint64_t rows,
@@ -178,8 +182,8 @@ void cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout, cublasLtMat
                                       const void* value, size_t bytes) {
     write(field(as<Layout>(layout), attribute), value, bytes);
 }
-void cublasLtMatrixLayoutGetAttribute(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t attribute, void* value,
-                                      size_t room, size_t* written) {
+void cublasLtMatrixLayoutGetAttribute(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t attribute,
+                                      void* value, size_t room, size_t* written) {
     read(field(as<Layout>(layout), attribute), value, room, written);
 }
 
@@ -195,25 +199,27 @@ void cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t descriptor, cublasLtMat
                                     const void* value, size_t bytes) {
     write(field(as<Multiplication>(descriptor), attribute), value, bytes);
 }
-void cublasLtMatmulDescGetAttribute(cublasLtMatmulDesc_t descriptor, cublasLtMatmulDescAttributes_t attribute, void* value,
-                                    size_t room, size_t* written) {
+void cublasLtMatmulDescGetAttribute(cublasLtMatmulDesc_t descriptor, cublasLtMatmulDescAttributes_t attribute,
+                                    void* value, size_t room, size_t* written) {
     read(field(as<Multiplication>(descriptor), attribute), value, room, written);
 }
 
 void cublasLtMatrixTransformDescCreate(cublasLtMatrixTransformDesc_t* result, cudaDataType scale_type) {
     create(result, Transformation{scale_type});
 }
-void cublasLtMatrixTransformDescInit_internal(cublasLtMatrixTransformDesc_t descriptor, size_t bytes, cudaDataType scale_type) {
+void cublasLtMatrixTransformDescInit_internal(cublasLtMatrixTransformDesc_t descriptor, size_t bytes,
+                                              cudaDataType scale_type) {
     initialise(descriptor, bytes, Transformation{scale_type});
 }
 void cublasLtMatrixTransformDescDestroy(cublasLtMatrixTransformDesc_t descriptor) { delete descriptor; }
 void cublasLtMatrixTransformDescSetAttribute(cublasLtMatrixTransformDesc_t descriptor,
-                                             cublasLtMatrixTransformDescAttributes_t attribute, const void* value, size_t bytes) {
+                                             cublasLtMatrixTransformDescAttributes_t attribute, const void* value,
+                                             size_t bytes) {
     write(field(as<Transformation>(descriptor), attribute), value, bytes);
 }
 void cublasLtMatrixTransformDescGetAttribute(cublasLtMatrixTransformDesc_t descriptor,
-                                             cublasLtMatrixTransformDescAttributes_t attribute, void* value, size_t room,
-                                             size_t* written) {
+                                             cublasLtMatrixTransformDescAttributes_t attribute, void* value,
+                                             size_t room, size_t* written) {
     read(field(as<Transformation>(descriptor), attribute), value, room, written);
 }
 
@@ -222,35 +228,41 @@ void cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t preference
     initialise(preference, bytes, Preference{});
 }
 void cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) { delete preference; }
-void cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttributes_t attribute,
-                                          const void* value, size_t bytes) {
+void cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t preference,
+                                          cublasLtMatmulPreferenceAttributes_t attribute, const void* value,
+                                          size_t bytes) {
     write(field(as<Preference>(preference), attribute), value, bytes);
 }
-void cublasLtMatmulPreferenceGetAttribute(cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttributes_t attribute,
-                                          void* value, size_t room, size_t* written) {
+void cublasLtMatmulPreferenceGetAttribute(cublasLtMatmulPreference_t preference,
+                                          cublasLtMatmulPreferenceAttributes_t attribute, void* value, size_t room,
+                                          size_t* written) {
     read(field(as<Preference>(preference), attribute), value, room, written);
 }
 
-void cublasLtMatmulAlgoConfigSetAttribute(cublasLtMatmulAlgo_t* algorithm, cublasLtMatmulAlgoConfigAttributes_t attribute,
-                                          const void* value, size_t bytes) {
+void cublasLtMatmulAlgoConfigSetAttribute(cublasLtMatmulAlgo_t* algorithm,
+                                          cublasLtMatmulAlgoConfigAttributes_t attribute, const void* value,
+                                          size_t bytes) {
     require(attribute != CUBLASLT_ALGO_CONFIG_ID, "an algorithm's id cannot be changed");
     write(field(as<Algorithm>(algorithm), attribute), value, bytes);
 }
-void cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t* algorithm, cublasLtMatmulAlgoConfigAttributes_t attribute,
-                                          void* value, size_t room, size_t* written) {
+void cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t* algorithm,
+                                          cublasLtMatmulAlgoConfigAttributes_t attribute, void* value, size_t room,
+                                          size_t* written) {
     Algorithm kept = as<const Algorithm>(algorithm);
     read(field(kept, attribute), value, room, written);
 }
 
-void cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t* algorithm, cublasLtMatmulAlgoCapAttributes_t attribute,
-                                       void* value, size_t room, size_t* written) {
+void cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t* algorithm,
+                                       cublasLtMatmulAlgoCapAttributes_t attribute, void* value, size_t room,
+                                       size_t* written) {
     as<const Algorithm>(algorithm);
     const auto answer = [&](auto capability) { read(field(capability), value, room, written); };
     switch (attribute) {
     case CUBLASLT_ALGO_CAP_TILE_IDS:
     case CUBLASLT_ALGO_CAP_STAGES_IDS: return read({}, value, room, written);
     case CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS: return answer(CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA);
-    case CUBLASLT_ALGO_CAP_POINTER_MODE_MASK: return answer(2 * CUBLASLT_POINTER_MODE_MASK_ALPHA_DEVICE_VECTOR_BETA_HOST - 1);
+    case CUBLASLT_ALGO_CAP_POINTER_MODE_MASK:
+        return answer(2 * CUBLASLT_POINTER_MODE_MASK_ALPHA_DEVICE_VECTOR_BETA_HOST - 1);
     case CUBLASLT_ALGO_CAP_EPILOGUE_MASK: return answer(2 * CUBLASLT_EPILOGUE_BGRADB - 1);
     case CUBLASLT_ALGO_CAP_STRIDED_BATCH_SUPPORT:
     case CUBLASLT_ALGO_CAP_POINTER_ARRAY_BATCH_SUPPORT:

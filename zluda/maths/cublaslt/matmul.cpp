@@ -23,8 +23,10 @@ struct Operand {
         const bool by_rows = layout.order == CUBLASLT_ORDER_ROW;
         require(rows >= 0 && columns >= 0 && batch > 0, "a size or a batch count is out of range");
         // With a leading dimension of zero, all columns are the same one.
-        require(layout.leading == 0 || layout.leading >= (by_rows ? columns : rows), "a leading dimension is too small");
-        matrix = dense(address_of(data), element_type(layout.type), layout.leading, batch > 1 ? layout.batch_stride : 0);
+        require(layout.leading == 0 || layout.leading >= (by_rows ? columns : rows),
+                "a leading dimension is too small");
+        matrix =
+            dense(address_of(data), element_type(layout.type), layout.leading, batch > 1 ? layout.batch_stride : 0);
         matrix.indirect = layout.batch_mode == CUBLASLT_BATCH_MODE_POINTER_ARRAY;
         matrix = operated(by_rows ? matrix.transposed() : matrix, operation);
         if (operation != CUBLAS_OP_N) std::swap(rows, columns);
@@ -82,17 +84,26 @@ public:
           b_(b_layout, b, how_.op_b),
           c_(c_layout ? c_layout : d_layout, c, how_.op_c),
           d_(d_layout, d),
-          arithmetic_(arithmetic_of(how_.compute, how_.scale_type, a_.matrix.type, b_.matrix.type, c_.matrix.type, d_.matrix.type)),
-          m_(d_.rows), n_(d_.columns), k_(a_.columns), batch_(d_.batch) {
-        require(a_.suits(m_, k_, batch_) && b_.suits(k_, n_, batch_) && c_.suits(m_, n_, batch_), "the matrices' sizes do not agree");
+          arithmetic_(arithmetic_of(how_.compute, how_.scale_type, a_.matrix.type, b_.matrix.type, c_.matrix.type,
+                                    d_.matrix.type)),
+          m_(d_.rows),
+          n_(d_.columns),
+          k_(a_.columns),
+          batch_(d_.batch) {
+        require(a_.suits(m_, k_, batch_) && b_.suits(k_, n_, batch_) && c_.suits(m_, n_, batch_),
+                "the matrices' sizes do not agree");
         require(as<Layout>(d_layout).leading != 0 || m_ * n_ == 0, "the result's leading dimension is zero");
-        require(static_cast<unsigned>(how_.pointer_mode) <= CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST, "the pointer mode is unknown");
-        require_support(std::ranges::count(how_.scales, 0) == std::ssize(how_.scales), "scales are for 8-bit floats, which are not supported");
-        require_support(!is_complex(arithmetic_.computed) || (how_.epilogue == CUBLASLT_EPILOGUE_DEFAULT && !has_vectors()),
-                        "complex products have no epilogues or vectors of factors");
+        require(static_cast<unsigned>(how_.pointer_mode) <= CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST,
+                "the pointer mode is unknown");
+        require_support(std::ranges::count(how_.scales, 0) == std::ssize(how_.scales),
+                        "scales are for 8-bit floats, which are not supported");
+        require_support(
+            !is_complex(arithmetic_.computed) || (how_.epilogue == CUBLASLT_EPILOGUE_DEFAULT && !has_vectors()),
+            "complex products have no epilogues or vectors of factors");
         if (how_.fill != CUBLAS_FILL_MODE_FULL) {
-            require_support(how_.epilogue == CUBLASLT_EPILOGUE_DEFAULT && !has_vectors() && arithmetic_.computed != Type::i32,
-                            "a triangular result has no epilogue");
+            require_support(
+                how_.epilogue == CUBLASLT_EPILOGUE_DEFAULT && !has_vectors() && arithmetic_.computed != Type::i32,
+                "a triangular result has no epilogue");
             d_.matrix = triangle(d_.matrix, how_.fill == CUBLAS_FILL_MODE_LOWER);
         }
     }
@@ -115,7 +126,8 @@ private:
 Matrix Plan::bias() const {
     require(how_.bias, "the epilogue needs a bias pointer");
     const Type usual = d_.matrix.type == Type::i8 ? arithmetic_.factors : d_.matrix.type;
-    return dense(how_.bias, how_.bias_type < 0 ? usual : element_type(static_cast<cudaDataType>(how_.bias_type)), 0, how_.bias_stride);
+    return dense(how_.bias, how_.bias_type < 0 ? usual : element_type(static_cast<cudaDataType>(how_.bias_type)), 0,
+                 how_.bias_stride);
 }
 
 Epilogue Plan::epilogue_for(const void* alpha, const void* beta) const {
@@ -137,10 +149,12 @@ Epilogue Plan::epilogue_for(const void* alpha, const void* beta) const {
     require(p.d.data && (p.c.data || (p.beta.is(0) && !p.betas.data)), "the pointer to a matrix is null");
     if (steps_.adds_bias) p.bias = bias();
     if (steps_.has_auxiliary) {
-        require(how_.auxiliary && how_.auxiliary_leading >= m_, "the auxiliary matrix is null, or its leading dimension too small");
+        require(how_.auxiliary && how_.auxiliary_leading >= m_,
+                "the auxiliary matrix is null, or its leading dimension too small");
         require(steps_.activation != Activation::relu || (how_.auxiliary_leading | how_.auxiliary_stride) % 8 == 0,
                 "the columns of the auxiliary bits do not start at whole bytes");
-        const Type type = how_.auxiliary_type < 0 ? p.d.type : element_type(static_cast<cudaDataType>(how_.auxiliary_type));
+        const Type type =
+            how_.auxiliary_type < 0 ? p.d.type : element_type(static_cast<cudaDataType>(how_.auxiliary_type));
         p.auxiliary = dense(how_.auxiliary, type, how_.auxiliary_leading, how_.auxiliary_stride);
     }
     return p;
@@ -159,13 +173,15 @@ void Plan::run_in_steps(Work& work, Epilogue p) const {
 void Plan::run(Work& work, const void* alpha, const void* beta) const {
     if (m_ == 0 || n_ == 0) return;
     const Epilogue p = epilogue_for(alpha, beta);
-    const bool scales_integers = arithmetic_.computed == Type::i32 && (arithmetic_.factors != Type::i32 || p.d.type != Type::i32);
+    const bool scales_integers =
+        arithmetic_.computed == Type::i32 && (arithmetic_.factors != Type::i32 || p.d.type != Type::i32);
     if (p.activation != Activation::none || has_vectors() || scales_integers || (p.bias.data && !p.beta.is(0))) {
         run_in_steps(work, p);
     } else {
         // A bias alone is a matrix c whose columns are all the same.
         multiply(work, arithmetic_.computed,
-                 {m_, n_, k_, p.alpha, a_.matrix, b_.matrix, p.bias.data ? Scalar(1) : p.beta, p.bias.data ? p.bias : p.c, p.d, batch_});
+                 {m_, n_, k_, p.alpha, a_.matrix, b_.matrix, p.bias.data ? Scalar(1) : p.beta,
+                  p.bias.data ? p.bias : p.c, p.d, batch_});
     }
     if (steps_.sums_a) sum_rows(work, m_, k_, a_.matrix, bias(), batch_);
     if (steps_.sums_b) sum_rows(work, n_, k_, b_.matrix.transposed(), bias(), batch_);
@@ -203,7 +219,8 @@ void cublasLtMatmulAlgoCheck(cublasLtHandle_t handle, cublasLtMatmulDesc_t descr
 
 void cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t descriptor, cublasLtMatrixLayout_t a,
                                     cublasLtMatrixLayout_t b, cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
-                                    cublasLtMatmulPreference_t, int wanted, cublasLtMatmulHeuristicResult_t* results, int* count) {
+                                    cublasLtMatmulPreference_t, int wanted, cublasLtMatmulHeuristicResult_t* results,
+                                    int* count) {
     require_handle(handle);
     required(count) = 0;
     require(wanted > 0 && results, "there is no room for a result");
@@ -213,16 +230,18 @@ void cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_
     *count = 1;
 }
 
-void cublasLtMatmulAlgoInit(cublasLtHandle_t handle, cublasComputeType_t compute, cudaDataType_t scale, cudaDataType_t a,
-                            cudaDataType_t b, cudaDataType_t c, cudaDataType_t d, int id, cublasLtMatmulAlgo_t* algorithm) {
+void cublasLtMatmulAlgoInit(cublasLtHandle_t handle, cublasComputeType_t compute, cudaDataType_t scale,
+                            cudaDataType_t a, cudaDataType_t b, cudaDataType_t c, cudaDataType_t d, int id,
+                            cublasLtMatmulAlgo_t* algorithm) {
     require_handle(handle);
     arithmetic_of(compute, scale, element_type(a), element_type(b), element_type(c), element_type(d));
     require(id >= 0, "the algorithm's id is negative");
     as<Algorithm>(algorithm) = {.id = id};
 }
 
-void cublasLtMatmulAlgoGetIds(cublasLtHandle_t handle, cublasComputeType_t compute, cudaDataType_t scale, cudaDataType_t a,
-                              cudaDataType_t b, cudaDataType_t c, cudaDataType_t d, int wanted, int* ids, int* count) {
+void cublasLtMatmulAlgoGetIds(cublasLtHandle_t handle, cublasComputeType_t compute, cudaDataType_t scale,
+                              cudaDataType_t a, cudaDataType_t b, cudaDataType_t c, cudaDataType_t d, int wanted,
+                              int* ids, int* count) {
     required(count) = 0;
     require(wanted > 0 && ids, "there is no room for a result");
     cublasLtMatmulAlgo_t checked;
@@ -230,23 +249,27 @@ void cublasLtMatmulAlgoGetIds(cublasLtHandle_t handle, cublasComputeType_t compu
     ids[0] = 0, *count = 1;
 }
 
-void cublasLtMatrixTransform(cublasLtHandle_t handle, cublasLtMatrixTransformDesc_t descriptor, const void* alpha, const void* a,
-                             cublasLtMatrixLayout_t a_layout, const void* beta, const void* b, cublasLtMatrixLayout_t b_layout,
-                             void* c, cublasLtMatrixLayout_t c_layout, cudaStream_t stream) {
+void cublasLtMatrixTransform(cublasLtHandle_t handle, cublasLtMatrixTransformDesc_t descriptor, const void* alpha,
+                             const void* a, cublasLtMatrixLayout_t a_layout, const void* beta, const void* b,
+                             cublasLtMatrixLayout_t b_layout, void* c, cublasLtMatrixLayout_t c_layout,
+                             cudaStream_t stream) {
     require_handle(handle);
     const Transformation& how = as<Transformation>(descriptor);
-    require_support(static_cast<unsigned>(how.pointer_mode) <= CUBLASLT_POINTER_MODE_DEVICE, "vectors of factors are not supported here");
+    require_support(static_cast<unsigned>(how.pointer_mode) <= CUBLASLT_POINTER_MODE_DEVICE,
+                    "vectors of factors are not supported here");
     const Operand result(c_layout, c);
     const Type factors = element_type(how.scale_type);
     Combination p{.m = result.rows, .n = result.columns, .d = result.matrix, .batch = result.batch};
     Type computed = computed_in(factors);
     const auto accept = [&](Type type) {
-        require_support(is_complex(type) || is_complex(computed) ? type == computed : computed != Type::i32 || type == Type::i8 || type == Type::i32,
+        require_support(is_complex(type) || is_complex(computed)
+                            ? type == computed
+                            : computed != Type::i32 || type == Type::i8 || type == Type::i32,
                         "the matrices' types do not go with that of the factors");
         if (type == Type::f64) computed = type;
     };
-    const auto term = [&](Scalar& factor, Matrix& matrix, const void* pointer, const void* data, cublasLtMatrixLayout_t layout,
-                          cublasOperation_t operation) {
+    const auto term = [&](Scalar& factor, Matrix& matrix, const void* pointer, const void* data,
+                          cublasLtMatrixLayout_t layout, cublasOperation_t operation) {
         if (pointer) factor = scalar_at(pointer, factors, how.pointer_mode == CUBLASLT_POINTER_MODE_DEVICE);
         if (factor.is(0) || (factor.address && !layout)) return void(factor = 0);
         const Operand operand(layout, data, operation);

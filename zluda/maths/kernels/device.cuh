@@ -18,7 +18,8 @@ inline void barrier() { __syncthreads(); }
 
 /// Takes the lowest digit off `rest`. Narrow division is much the faster on every device.
 inline Index take_digit(Index& rest, Index base) {
-    const Index quotient = (rest | base) >> 32 ? rest / base : static_cast<unsigned>(rest) / static_cast<unsigned>(base);
+    const Index quotient =
+        (rest | base) >> 32 ? rest / base : static_cast<unsigned>(rest) / static_cast<unsigned>(base);
     const Index digit = rest - quotient * base;
     rest = quotient;
     return digit;
@@ -131,10 +132,10 @@ R gelu_slope(R x) {
 
 }  // namespace zluda::maths
 
-#define KERNEL_FOR(name, Arguments, suffix, T)                                                      \
+#define KERNEL_FOR(name, Arguments, suffix, T)                                                            \
     extern "C" __global__ __attribute__((launch_bounds(Arguments::kernel.threads))) void name##_##suffix( \
-        const Arguments p) {                                                                        \
-        name<T>(p);                                                                                 \
+        const Arguments p) {                                                                              \
+        name<T>(p);                                                                                       \
     }
 #define REAL_KERNELS(name, Arguments) KERNEL_FOR(name, Arguments, f32, float) KERNEL_FOR(name, Arguments, f64, double)
 #define KERNELS(name, Arguments)                     \

@@ -167,7 +167,8 @@ void store(Address base, Index index, Type type, T value) {
     } else if (type == Type::i32) {
         element<int>(base, index) = to_integer(value, -0x1p31F, 0x1.fffffep30F);
     } else {
-        element<unsigned char>(base, index) = type == Type::i8 ? to_integer(value, -128, 127) : to_integer(value, 0, 255);
+        element<unsigned char>(base, index) =
+            type == Type::i8 ? to_integer(value, -128, 127) : to_integer(value, 0, 255);
     }
 }
 

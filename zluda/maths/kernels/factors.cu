@@ -9,7 +9,8 @@ namespace {
 template <typename T>
 struct Dense {
     Dense(const Matrix& batch, Index which) : Dense(batch.member(which)) {}
-    explicit Dense(const Matrix& one) : data(one.start()), row_stride(one.row_stride), column_stride(one.column_stride) {}
+    explicit Dense(const Matrix& one)
+        : data(one.start()), row_stride(one.row_stride), column_stride(one.column_stride) {}
     T& operator()(Index i, Index j) const { return element<T>(data, i * row_stride + j * column_stride); }
 
     Address data;
@@ -100,7 +101,8 @@ T make_reflector(const Dense<T>& a, Index m, Index j) {
     const bool is_done = below == 0 && imaginary_part(head) == 0;
     const R length = hypotenuse(magnitude(head), below);
     const T diagonal = __builtin_signbit(real_part(head)) ? length : -length;
-    if (!is_done) for_threads<Reflection>(j, m, [&](Index i) { a(i, j) = i == j ? diagonal : a(i, j) / (head - diagonal); });
+    if (!is_done)
+        for_threads<Reflection>(j, m, [&](Index i) { a(i, j) = i == j ? diagonal : a(i, j) / (head - diagonal); });
     barrier();
     return is_done ? T(0) : (diagonal - head) / diagonal;
 }

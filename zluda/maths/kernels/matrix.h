@@ -73,7 +73,8 @@ struct Matrix {
     Index position(Index row, Index column) const {
         if (packing == Packing::none) return offset + row * row_stride + column * column_stride;
         const Index low = least(row, column), high = greatest(row, column);
-        return packing == Packing::upper ? low + (high * (high + 1) >> 1) : high + (low * (2 * packed_order - low - 1) >> 1);
+        return packing == Packing::upper ? low + (high * (high + 1) >> 1)
+                                         : high + (low * (2 * packed_order - low - 1) >> 1);
     }
     Address start() const { return data + position(first_row, first_column) * size_of(type); }
 
@@ -86,7 +87,8 @@ struct Matrix {
             if (row == column && unit_diagonal) return T(1);
             is_real = row == column && rest == Rest::hermitian;
             if (!stores(i, j)) {
-                if (rest == Rest::zero || column - row > greatest(below, above) || row - column > greatest(below, above))
+                if (rest == Rest::zero || column - row > greatest(below, above) ||
+                    row - column > greatest(below, above))
                     return T(0);
                 row = j + first_column, column = i + first_row;
                 flips ^= rest == Rest::hermitian;
