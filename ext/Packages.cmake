@@ -84,7 +84,8 @@ target_include_directories(ext::cuda_headers INTERFACE "${CUDA_INCLUDE_DIR}")
 
 # The headers of cuBLAS 13.1 and cuDNN 9.19, from which the maths libraries' exports are generated. The scripts install
 # them under ZLUDA_TOOLS only if the toolkit's will not do.
-find_path(MATHS_INCLUDE_DIR cudnn_version.h PATHS "${ZLUDA_TOOLS}/maths-headers" "${CUDA_INCLUDE_DIR}" NO_DEFAULT_PATH REQUIRED)
+find_path(MATHS_INCLUDE_DIR cudnn_version.h PATHS "${ZLUDA_TOOLS}/maths-headers" "${CUDA_INCLUDE_DIR}"
+    NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
 # Without it, the maths libraries look for the system's OpenBLAS as they run.
 file(GLOB OPENBLAS_LIBRARY "${ZLUDA_TOOLS}/openblas-wheel/lib/*/site-packages/scipy_openblas32/lib/libscipy_openblas.so")

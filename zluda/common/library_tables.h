@@ -21,7 +21,7 @@ struct NativeWork {
 struct DriverTable {
     static constexpr char id[] = "zluda.driver.1..";
 
-    /// Of the current context's device: "cpu", "hip" or "ze".
+    /// Of the current context's device: "cpu" or "hip" if tuned libraries can work there.
     const char* (*backend)();
     /// Whether the bytes all lie in memory that the driver has handed out or registered.
     bool (*is_allocated)(uint64_t address, uint64_t bytes);

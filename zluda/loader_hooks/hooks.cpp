@@ -32,7 +32,8 @@ Replacement replacements[] = {{"libcuda.so"},
                               {"libcublas.so", ".13", false},
                               {"libcublas.so", ".12", false},
                               {"libcublasLt.so", ".13", false},
-                              {"libcublasLt.so", ".12", false}};
+                              {"libcublasLt.so", ".12", false},
+                              {"libcudnn.so", ".9", false}};
 
 bool starts_with(const char* text, const char* start) { return std::strncmp(text, start, std::strlen(start)) == 0; }
 

@@ -1,18 +1,34 @@
 # cuBLAS, cuBLASLt and cuDNN: thin fronts over one core, which each of them links.
 
+foreach(name cublas cublasLt cudnn)
+    set(files ${name}_api.h ${name}_exports.cpp ${name}_refusals.cpp ${name}_support.inc)
+    list(TRANSFORM files PREPEND "${generated}/")
+    add_custom_command(OUTPUT ${files}
+        COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/api/generate_maths.py" ${name} "${MATHS_INCLUDE_DIR}"
+            "${generated}"
+        DEPENDS api/generate_maths.py api/maths_description.py api/${name}.toml COMMENT "Generating the exports of ${name}")
+    add_custom_target(zluda_${name}_api_files DEPENDS ${files})
+    add_dependencies(zluda_api_files zluda_${name}_api_files)
+endforeach()
+
+if(WIN32)
+    return()
+endif()
+
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
 foreach(source IN LISTS kernel_sources)
     cmake_path(GET source STEM name)
     set(ptx "${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx")
     # All is inlined, so that the views stay in registers.
-    add_custom_command(OUTPUT "${ptx}" "${ptx}.cpp"
-        COMMAND "${LLVM_TOOLS_DIR}/clang++" -x cuda --cuda-device-only --cuda-gpu-arch=sm_70 -nocudainc -nocudalib
-            --cuda-feature=+ptx64 --cuda-path= -Wno-unknown-cuda-version -std=c++20 -O2 -mllvm -inline-threshold=100000 -Wall -Wextra -Werror
-            -Wno-missing-field-initializers "-I${PROJECT_SOURCE_DIR}" -MD -MF "${ptx}.d" -S "${source}" -o "${ptx}"
-        COMMAND "${CMAKE_COMMAND}" -DNAME=${name}_ptx "-DINPUT=${ptx}" "-DOUTPUT=${ptx}.cpp"
-            -P "${CMAKE_CURRENT_SOURCE_DIR}/embed_text.cmake"
-        DEPENDS "${source}" embed_text.cmake DEPFILE "${ptx}.d" COMMENT "Compiling the kernels of ${name}.cu")
-    list(APPEND embedded_kernels "${ptx}.cpp")
+    add_custom_command(OUTPUT "${ptx}"
+        COMMAND "${LLVM_TOOLS_DIR}/clang++" -x cuda --cuda-device-only --cuda-gpu-arch=sm_70 --cuda-feature=+ptx64
+            -nocudainc -nocudalib --cuda-path= -Wno-unknown-cuda-version -std=c++20 -O2 -mllvm -inline-threshold=100000
+            -Wall -Wextra -Werror -Wno-missing-field-initializers "-I${PROJECT_SOURCE_DIR}" -MD -MF "${ptx}.d"
+            -S "${source}" -o "${ptx}"
+        DEPENDS "${source}" DEPFILE "${ptx}.d" COMMENT "Compiling the kernels of ${name}.cu")
+    file(CONFIGURE OUTPUT "${ptx}.S" CONTENT "#include \"support/embed.inc\"\nembed ${name}_ptx, \"${ptx}\"\n")
+    set_source_files_properties("${ptx}.S" PROPERTIES OBJECT_DEPENDS "${ptx}")
+    list(APPEND embedded_kernels "${ptx}.S")
 endforeach()
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.cpp)
@@ -26,19 +42,8 @@ if(OPENBLAS_LIBRARY)
     file(COPY "${OPENBLAS_LIBRARY}" "${OPENBLAS_LICENCE}" DESTINATION "${ZLUDA_LIB_DIR}/openblas")
 endif()
 
-add_custom_target(zluda_maths_api_files)
-add_dependencies(zluda_api_files zluda_maths_api_files)
-
 # maths_front(name sources...): the objects of a library's API, with what is generated from its headers.
 function(maths_front name)
-    set(files ${name}_api.h ${name}_exports.cpp ${name}_refusals.cpp ${name}_support.inc)
-    list(TRANSFORM files PREPEND "${generated}/")
-    add_custom_command(OUTPUT ${files}
-        COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/api/generate_maths.py" ${name} "${MATHS_INCLUDE_DIR}"
-            "${generated}"
-        DEPENDS api/generate_maths.py api/maths_description.py api/${name}.toml COMMENT "Generating the exports of ${name}")
-    add_custom_target(zluda_${name}_api_files DEPENDS ${files})
-    add_dependencies(zluda_maths_api_files zluda_${name}_api_files)
     add_library(zluda_${name}_front OBJECT ${ARGN} "${generated}/${name}_exports.cpp" "${generated}/${name}_refusals.cpp")
     add_dependencies(zluda_${name}_front zluda_${name}_api_files)
     target_link_libraries(zluda_${name}_front PUBLIC zluda_maths)
@@ -66,3 +71,8 @@ foreach(name cublas cublasLt)
     set_target_properties(zluda_${name}12 PROPERTIES SUFFIX .so.12)
     set_property(TARGET zluda_${name}12 PROPERTY SOVERSION)
 endforeach()
+
+file(GLOB cudnn_sources CONFIGURE_DEPENDS cudnn/*.cpp)
+maths_front(cudnn ${cudnn_sources})
+set_source_files_properties(cudnn/host_unfolding.cpp PROPERTIES COMPILE_OPTIONS -O2)
+maths_library(cudnn 9 "cudnn*")

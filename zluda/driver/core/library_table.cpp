@@ -1,6 +1,7 @@
 // The driver's services to our maths libraries.
 #include "zluda/driver/core/library_table.h"
 
+#include "cpu_backend/checks/memory_map.h"
 #include "zluda/driver/core/stream.h"
 #include "zluda/driver/memory/allocation.h"
 
@@ -9,6 +10,8 @@ namespace {
 
 const char* backend_name() try {
     const Call call;
+    // The checkers see only what kernels do.
+    if (cpu::checks::MemoryMap::instance()) return "checked";
     return current_context()->device.info().backend.c_str();
 } catch (...) {
     return "";

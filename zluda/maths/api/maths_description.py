@@ -130,6 +130,6 @@ def describe(name: str, include: Path) -> Library:
 
     enumeration = re.search(rf"\{{([^{{}}]*)\}}\s*{table['status']}\s*;", read_header(include / table["status_header"]))
     assert enumeration
-    statuses = re.findall(r"(\w+)\s*=\s*\d+", enumeration[1])
+    statuses = re.findall(r"(\w+_STATUS_\w+)\s*=\s*\d+", enumeration[1])
     ordered = [functions[each] for each in sorted(functions)]
     return Library(name, table["own_header"], table["status"], ordered, statuses, "families" in table)

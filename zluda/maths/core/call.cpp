@@ -2,12 +2,12 @@
 
 #include <cuda.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <set>
 
 #include "support/log.h"
+#include "support/os/environment.h"
 
 namespace zluda::maths {
 namespace {
@@ -18,8 +18,8 @@ const DumperTable* dumper() {
 }
 
 bool logs_errors() {
-    const char* topics = std::getenv("ZLUDA_LOG");
-    return topics && (std::strstr(topics, "errors") || std::strstr(topics, "all"));
+    const std::string topics = os::variable("ZLUDA_LOG");
+    return topics.find("errors") != std::string::npos || topics.find("all") != std::string::npos;
 }
 
 int status_of(Status status) {

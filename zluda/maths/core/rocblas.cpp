@@ -1,10 +1,10 @@
 // Products on AMD GPUs: rocBLAS queues them on the HIP stream behind the caller's.
 #include <climits>
-#include <cstdlib>
 #include <map>
 
 #include "backend/native.h"
 #include "ext/rocblas_abi.h"
+#include "support/os/environment.h"
 #include "zluda/maths/core/algebra.h"
 #include "zluda/maths/core/tuned.h"
 
@@ -26,9 +26,9 @@ struct RocBlas {
 };
 
 RocBlas* open() {
-    const char* root = std::getenv("ROCM_PATH");
+    const std::string root = os::variable("ROCM_PATH");
     std::vector<std::string> folders{"", "/opt/rocm/lib/"}, files;
-    if (root && *root) folders = {format("{}/lib/", root), format("{}/lib64/", root)};
+    if (!root.empty()) folders = {format("{}/lib/", root), format("{}/lib64/", root)};
     for (const std::string& folder : folders) {
         for (const int version : {5, 4}) files.push_back(format("{}librocblas.so.{}", folder, version));
     }

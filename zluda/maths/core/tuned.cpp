@@ -1,13 +1,13 @@
 #include "zluda/maths/core/tuned.h"
 
 #include <climits>
-#include <cstdlib>
+
+#include "support/os/environment.h"
 
 namespace zluda::maths {
 
 std::optional<TunedLibrary> open_tuned_library(const std::vector<std::string>& files, const char* remedy) {
-    const char* variable = std::getenv("ZLUDA_BLAS");
-    const std::string chosen = variable ? variable : "";
+    const std::string chosen = os::variable("ZLUDA_BLAS");
     if (chosen == "portable") return std::nullopt;
     for (const std::string& file : chosen.empty() ? files : std::vector{chosen}) {
         try {

@@ -107,6 +107,10 @@ void Work::clear(Address address, Index bytes) {
     if (bytes > 0) check(cuMemsetD8Async(address, 0, bytes, stream_), "clearing memory");
 }
 
+void Work::fill(Address address, Index words, unsigned word) {
+    check(cuMemsetD32Async(address, word, words, stream_), "filling memory");
+}
+
 void Work::copy(Address to, Address from, Index row_bytes, Index rows, Index to_pitch, Index from_pitch) {
     if (row_bytes == 0 || rows == 0) return;
     if (rows == 1 || (to_pitch == row_bytes && from_pitch == row_bytes))

@@ -43,6 +43,7 @@ public:
     }
 
     void clear(Address address, Index bytes);
+    void fill(Address address, Index words, unsigned word);
     /// Between any kinds of memory.
     void copy(Address to, Address from, Index row_bytes, Index rows = 1, Index to_pitch = 0, Index from_pitch = 0);
     void synchronise();

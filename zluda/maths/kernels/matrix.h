@@ -108,7 +108,7 @@ struct Matrix {
     }
 };
 
-extern const char products_ptx[], vectors_ptx[], factors_ptx[];
+extern "C" const char products_ptx[], vectors_ptx[], factors_ptx[];
 
 /// d = alpha a b + beta c, wherever d stores an element. Nothing that is multiplied by zero is read.
 struct Product {
