@@ -105,6 +105,20 @@ bool is_cubin(const ElfHeader& header) {
     return header.identity[4] == 2 && header.machine == cuda_machine;
 }
 
+/// The linker joins sections of one name, as those of two equal inputs are.
+void add_units_of(std::string_view section, std::vector<std::string_view>& texts) {
+    constexpr std::string_view first_directive("\0.version ", 10);
+    size_t start = 0;
+    size_t next = section.starts_with(first_directive.substr(1)) ? 0 : section.find(first_directive);
+    while (next != std::string_view::npos) {
+        next = section.find(first_directive, next + 1);
+        if (next == std::string_view::npos) break;
+        texts.push_back(section.substr(start, next - start));
+        start = next;
+    }
+    texts.push_back(section.substr(start));
+}
+
 /// A cubin that was built with line information keeps its PTX, with NULs between the lines.
 std::vector<std::string_view> ptx_sections(Bytes cubin) {
     const auto header = cubin.read<ElfHeader>(0);
@@ -118,7 +132,7 @@ std::vector<std::string_view> ptx_sections(Bytes cubin) {
     for (uint32_t index = 0; index < header.sections; ++index) {
         const ElfSection found = section(index);
         if (found.name < names.size() && names.substr(found.name).starts_with(".nv_debug_ptx_txt")) {
-            texts.push_back(cubin.slice(found.offset, found.bytes));
+            add_units_of(cubin.slice(found.offset, found.bytes), texts);
         }
     }
     return texts;

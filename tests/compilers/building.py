@@ -81,6 +81,9 @@ if __name__ == "__main__":
     output = Path("out.cubin")
     if scene == "whole":
         output.write_bytes(build(FUNCTION + TABLE + KERNEL.partition("\n")[2], "CUBIN"))
+    elif scene == "twice":
+        weak = FUNCTION.replace("int triple", "__attribute__((weak)) int triple")
+        output.write_bytes(link([(KERNEL, "PTX"), (TABLE, "PTX"), (weak, "PTX"), (weak, "PTX")], []))
     elif scene != "saved":
         # The scene names the form of each source. The function comes from the files if there are any.
         sources = [KERNEL, TABLE] if files else [KERNEL, TABLE, FUNCTION]

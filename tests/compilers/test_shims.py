@@ -31,6 +31,9 @@ class Shims(Case):
                 self.check(release, forms)
                 self.assert_holds_machine_code()
 
+    def test_an_input_of_weak_definitions_may_be_given_twice(self):
+        self.check("13", "twice")
+
     def test_inputs_from_which_the_linker_takes_machine_code_keep_their_ptx(self):
         self.nvcc("-fatbin", "-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_120,code=compute_120")
         self.check("13", "PTX,PTX", "triple.fatbin")
