@@ -75,6 +75,19 @@ class Check(Case):
         program.write_bytes(program.read_bytes()[:-30])
         self.assertIn("the file ends early", self.zluda("check", program, status=1).stdout)
 
+    def test_libraries_that_we_replace_count_by_their_functions(self):
+        def answer(library, function, status):
+            (self.folder / "a.exe").write_bytes(windows_program((library, function), ("USER32.dll", "SetTimer")))
+            return self.zluda("check", "a.exe", status=status).stdout
+
+        self.assertIn("a.exe: yes", answer("cublas64_13.dll", "cublasSgemm_v2", 0))
+        self.assertIn("it needs cublas64_11.dll", answer("cublas64_11.dll", "cublasSgemm_v2", 1))
+        self.assertIn("cublasUnheardOf, which is not exported", answer("cublas64_12.dll", "cublasUnheardOf", 1))
+        self.assertIn("it may call cublasXtSgemm", answer("cublas64_12.dll", "cublasXtSgemm", 1))
+        for name, status in (("libcublasLt.so.13.1.0", 0), ("libcudnn_ops.so.9", 0), ("libcudnn.so.8", 1)):
+            shutil.copy(PROGRAMS / "machine-code-only", self.folder / name)
+            self.assertEqual("ours takes its place" in self.zluda("check", name, status=status).stdout, status == 0)
+
     def test_wheels_and_folders_are_searched(self):
         (self.folder / "tree/deep").mkdir(parents=True)
         shutil.copy(PROGRAMS / "speaking", self.folder / "tree/deep/libspeaking.so.1")

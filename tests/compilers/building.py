@@ -48,7 +48,7 @@ def link(sources, files):
     with_lto = any(form == "LTOIR" for _, form in sources)
     call(linker, "__nvJitLinkCreate" + suffix, byref(handle), *options("-arch=sm_80", *["-lto"] * with_lto))
     for source, form in sources:
-        data = build(source, form, "-rdc=true")
+        data = source if isinstance(source, bytes) else build(source, form, "-rdc=true")
         call(linker, "__nvJitLinkAddData" + suffix, handle, INPUT_TYPES[form], data, c_size_t(len(data)), b"part")
     for file in map(Path, files):
         kind, data = INPUT_TYPES[file.suffix], file.read_bytes()
@@ -82,7 +82,7 @@ if __name__ == "__main__":
     if scene == "whole":
         output.write_bytes(build(FUNCTION + TABLE + KERNEL.partition("\n")[2], "CUBIN"))
     elif scene == "twice":
-        weak = FUNCTION.replace("int triple", "__attribute__((weak)) int triple")
+        weak = build(FUNCTION, "PTX", "-rdc=true").replace(b".visible", b".weak")
         output.write_bytes(link([(KERNEL, "PTX"), (TABLE, "PTX"), (weak, "PTX"), (weak, "PTX")], []))
     elif scene != "saved":
         # The scene names the form of each source. The function comes from the files if there are any.

@@ -1,12 +1,12 @@
 // Whether files will run, from what they hold.
 #include <algorithm>
 #include <filesystem>
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "support/log.h"
 #include "support/os/file.h"
 #include "zluda/cli/commands.h"
+#include "zluda/cli/imports.h"
 #include "zluda/cli/pe_file.h"
 #include "zluda/common/compiler.h"
 #include "zluda/common/link_result.h"
@@ -22,9 +22,9 @@ struct Finding {
     size_t modules = 0, modules_without_ptx = 0, kernels = 0;
     std::string other_code;
     std::vector<std::string> problems;
-    bool calls_cuda = false, is_unopened = false;
+    bool calls_cuda = false, is_unopened = false, is_replaced = false;
 
-    bool uses_cuda() const { return modules > 0 || calls_cuda || !problems.empty(); }
+    bool uses_cuda() const { return modules > 0 || calls_cuda || is_replaced || !problems.empty(); }
 };
 
 void check_module(const std::vector<ptx::StoredUnit>& units, Finding& finding) {
@@ -35,42 +35,6 @@ void check_module(const std::vector<ptx::StoredUnit>& units, Finding& finding) {
         std::ranges::move(program.check(), std::back_inserter(finding.problems));
     } catch (const Error& error) {
         finding.problems.emplace_back(error.what());
-    }
-}
-
-/// "cublas" for both libcublas.so.13 and CUBLAS64_13.DLL.
-std::string library_family(std::string name) {
-    for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    const size_t start = name.starts_with("lib") ? 3 : 0;
-    return name.substr(start, name.find_first_of("._0123456789") - start);
-}
-
-void check_imports(const ProgramContents& program, Finding& finding) {
-    static const std::map<std::string_view, std::string_view> refusals = {
-#include "generated/api_support.inc"
-    };
-    for (const std::string& name : program.imports) {
-        if (name.size() < 3 || !name.starts_with("cu") || name[2] < 'A' || name[2] > 'Z') continue;
-        const auto known = refusals.find(name);
-        const bool is_graphics = std::ranges::any_of(
-            std::array{"GL", "VDPAU", "D3D"}, [&](const char* api) { return name.find(api) != std::string::npos; });
-        // Other libraries use the prefix too.
-        if (known == refusals.end() && !is_graphics) continue;
-        finding.calls_cuda = true;
-        if (known == refusals.end()) {
-            finding.problems.push_back(
-                format("it needs {}, which is not exported: there is no graphics interoperation", name));
-        } else if (!known->second.empty()) {
-            finding.problems.push_back(format("it may call {}, which is not supported: {}", name, known->second));
-        }
-    }
-    for (const std::string& library : program.libraries) {
-        const std::string family = library_family(library);
-        finding.calls_cuda |= family == "cudart" || family == "cuda" || family == "nvcuda";
-        for (const char* start : {"cublas", "cudnn", "nvinfer"}) {
-            if (family.starts_with(start))
-                finding.problems.push_back(format("it needs {}, most of whose kernels have no PTX", library));
-        }
     }
 }
 
@@ -112,7 +76,9 @@ bool is_one_module(std::string_view name, std::string_view bytes) {
 
 void Checker::add_images(std::string_view bytes, Finding& finding) {
     const ProgramContents program = bytes.starts_with("MZ") ? read_pe(bytes) : read_elf(bytes);
-    check_imports(program, finding);
+    ImportsVerdict imports = judge_imports(program);
+    finding.calls_cuda = imports.calls_cuda;
+    finding.problems = std::move(imports.problems);
     if (const size_t nul = bytes.find('\0');
         finding.file.ends_with(".ptx") && !bytes.starts_with("\xFF\xFE") &&
         bytes.find_first_not_of(std::string_view("\0 \r\n", 4), nul) != std::string_view::npos) {
@@ -161,6 +127,8 @@ void Checker::add_bytes(const std::string& name, std::string_view bytes, bool wa
             const size_t before = findings.size();
             read_zip(bytes, may_hold_code, visit);
             if (findings.size() > before) return;
+        } else if (is_replaced(fs::path(name).filename().string())) {
+            finding.is_replaced = true;
         } else {
             add_images(bytes, finding);
         }
@@ -201,8 +169,8 @@ std::string as_text(const std::vector<Finding>& findings) {
     std::string text = findings.empty() ? "No file there uses CUDA.\n" : "";
     for (const Finding& f : findings) {
         if (f.is_unopened) continue;
-        if (!f.uses_cuda()) {
-            text += format("{}: has no CUDA code\n", f.file);
+        if (!f.uses_cuda() || f.is_replaced) {
+            text += format("{}: {}\n", f.file, f.is_replaced ? "yes (ours takes its place)" : "has no CUDA code");
             continue;
         }
         text += format("{}: {} ({} kernels in {} modules)\n", f.file, f.problems.empty() ? "yes" : "no", f.kernels,
@@ -220,6 +188,7 @@ std::string as_json(const std::vector<Finding>& findings, bool runs) {
     for (const Finding& f : findings) {
         files.push_back({{"file", f.file},
                          {"runs", f.problems.empty()},
+                         {"replaced", f.is_replaced},
                          {"modules", f.modules},
                          {"modules_without_ptx", f.modules_without_ptx},
                          {"kernels", f.kernels},
