@@ -46,7 +46,7 @@ function(zluda_replacement target name version pattern)
         target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc "LINKER:-z,defs")
     endif()
     set_target_properties(${target} PROPERTIES
-        OUTPUT_NAME ${name} SOVERSION ${version} LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
+        OUTPUT_NAME ${name} SOVERSION ${version} BUILD_RPATH_USE_ORIGIN ON LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_LIB_DIR}")
 endfunction()
 
 # zluda_test(NAME name LABEL label [TIMEOUT seconds] [ENVIRONMENT K=V...] COMMAND ...)

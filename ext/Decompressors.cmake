@@ -2,7 +2,7 @@
 set(zstd_folder "${ZLUDA_TOOLS}/sources/libzstd/lib")
 set(lz4_folder "${ZLUDA_TOOLS}/sources/lz4/lib")
 if(NOT EXISTS "${zstd_folder}" OR NOT EXISTS "${lz4_folder}")
-    message(FATAL_ERROR "${ZLUDA_TOOLS}/sources lacks zstd or LZ4; run scripts/build --windows")
+    message(FATAL_ERROR "${ZLUDA_TOOLS}/sources lacks zstd or LZ4; run scripts/test-windows")
 endif()
 
 file(GLOB zstd_sources "${zstd_folder}/common/*.c" "${zstd_folder}/decompress/*.c")

@@ -59,12 +59,12 @@ if(ZLUDA_COMPILER)
     set(CAPSTONE_LIBRARY "${CAPSTONE_ARCHIVE}")
     find_library(LLVM_LIBRARY NAMES LLVM LLVM-22 HINTS "${llvm_libdir}" NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 
-    # The compiler is linked twice: quickly against the shared library, and for installation against the archives.
+    # The compiler is linked twice: quickly against the shared library, and for the release archives against the archives.
     add_library(ext::llvm INTERFACE IMPORTED)
     target_include_directories(ext::llvm INTERFACE "${llvm_includedir}")
     target_link_libraries(ext::llvm INTERFACE "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:ZLUDA_OWN_LLVM>>>:${LLVM_LIBRARY}>")
-    file(GLOB LLVM_ARCHIVES "${llvm_libdir}/libLLVM*.a" "${llvm_libdir}/libPolly*.a")
-    list(FILTER LLVM_ARCHIVES EXCLUDE REGEX "[.]dll[.]a$")
+    file(GLOB LLVM_ARCHIVES "${llvm_libdir}/libLLVM*.a" )
+    
 
     add_library(ext::lld INTERFACE IMPORTED)
     target_link_libraries(ext::lld INTERFACE

@@ -86,11 +86,12 @@ std::string_view before_nul(std::string_view text) { return text.substr(0, text.
 
 std::string decompress(const StoredUnit& unit) {
     if (unit.text_bytes >= max_text_bytes) fail(Status::invalid_image, "the PTX is larger than the limit of 2 GiB");
-    constexpr uint64_t best_lz4_ratio = 256;
+    constexpr uint64_t best_lz4_ratio = 256, best_zstd_ratio = 32768;
     const bool lz4 = unit.encoding == StoredUnit::Encoding::lz4;
     const uint64_t most =
         lz4 ? unit.bytes.size() * best_lz4_ratio : ZSTD_getFrameContentSize(unit.bytes.data(), unit.bytes.size());
-    if (most == ZSTD_CONTENTSIZE_ERROR || unit.text_bytes > most) {
+    if (most == ZSTD_CONTENTSIZE_ERROR || unit.text_bytes > most ||
+        unit.text_bytes > unit.bytes.size() * best_zstd_ratio) {
         fail(Status::invalid_image, "the fat binary's compressed PTX is damaged");
     }
     std::string text(unit.text_bytes, '\0');

@@ -59,7 +59,7 @@ struct Program::Index {
     std::vector<ItemId> kernel_items, variable_items;
     std::unordered_map<std::string_view, size_t> kernel_named;
     std::unordered_map<ItemId, size_t> variable_of_item;
-    std::once_flag found_pointed_to;
+    Once found_pointed_to;
     std::set<ItemId> pointed_to;
 
     Index(std::vector<Unit> all, std::optional<std::vector<Item>> items) : units(std::move(all), std::move(items)) {
@@ -143,7 +143,7 @@ struct Program::Index {
 
     /// The functions whose address any part of the program takes: a pointer may come from another kernel.
     const std::set<ItemId>& functions_pointed_to() {
-        std::call_once(found_pointed_to, [this] {
+        found_pointed_to.run([this] {
             for (ItemId id = 0; id < units.items().size(); ++id) {
                 const Item& user = item(id);
                 if (!units.is_chosen(id)) continue;

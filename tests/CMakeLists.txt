@@ -4,6 +4,9 @@ target_compile_definitions(zluda_catch_main PUBLIC CATCH_CONFIG_FAST_COMPILE CAT
 
 # Each folder with a CMakeLists.txt is a suite.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+if(WIN32)
+    list(FILTER suites INCLUDE REGEX "/(api|conformance|windows)/CMakeLists.txt$")
+endif()
 foreach(suite IN LISTS suites)
     cmake_path(GET suite PARENT_PATH folder)
     add_subdirectory("${folder}")

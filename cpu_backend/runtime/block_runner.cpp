@@ -71,20 +71,15 @@ void BlockRunner::prepare(Grid& grid) {
     if (checker_) checker_->begin_launch(launch);
 }
 
-void BlockRunner::run(Grid& grid, uint32_t participant) noexcept {
-    try {
-        prepare(grid);
-        system::enter_kernel(
-            [](void* argument, const system::Fault& fault) {
-                auto& runner = *static_cast<BlockRunner*>(argument);
-                runner.fault_ = fault;
-                runner.stop(Stop::fault);
-            },
-            this, *stack_pages_);
-    } catch (const Error& error) {
-        grid.fail(error);
-        return;
-    }
+void BlockRunner::run(Grid& grid, uint32_t participant) {
+    prepare(grid);
+    system::enter_kernel(
+        [](void* argument, const system::Fault& fault) {
+            auto& runner = *static_cast<BlockRunner*>(argument);
+            runner.fault_ = fault;
+            runner.stop(Stop::fault);
+        },
+        this, *stack_pages_);
     grid_ = &grid;
     multiprocessor = participant % std::max(hidden.multiprocessors, 1U);
     stop_ = Stop::none;

@@ -23,8 +23,8 @@ public:
     static BlockRunner& of_this_thread();
     ~BlockRunner();
 
-    /// Runs blocks until the grid has no more to give. Faults are reported to the grid.
-    void run(Grid& grid, uint32_t participant) noexcept;
+    /// Runs blocks until the grid has no more to give. Faults are reported to the grid. Throws if it cannot start.
+    void run(Grid& grid, uint32_t participant);
 
     // The services of abi.h, for the running fiber.
     uint32_t barrier(uint32_t number, uint32_t threads, uint32_t truths, bool waits);

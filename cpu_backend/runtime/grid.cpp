@@ -14,6 +14,9 @@ constexpr auto worth_sharing = 15us;
 /// When no block has started for this long and one is waiting, it may be waiting for one that has no thread yet.
 constexpr auto patience = 5ms;
 
+/// Made beforehand, since copying it takes no memory.
+const Error& no_memory = *new Error(Status::out_of_memory, "there is no memory to run a kernel");
+
 uint64_t product(const unsigned (&size)[3]) { return uint64_t{size[0]} * size[1] * size[2]; }
 
 }  // namespace
@@ -50,6 +53,8 @@ void Grid::take_part(uint32_t participant) noexcept {
         BlockRunner::of_this_thread().run(*this, participant);
     } catch (const Error& error) {
         fail(error);
+    } catch (const std::bad_alloc&) {
+        fail(no_memory);
     }
 }
 

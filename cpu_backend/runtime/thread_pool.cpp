@@ -1,7 +1,6 @@
 #include "cpu_backend/runtime/thread_pool.h"
 
 #include <algorithm>
-#include <system_error>
 
 #include "cpu_backend/runtime/spin.h"
 #include "cpu_backend/runtime/system.h"
@@ -26,7 +25,7 @@ ThreadPool::~ThreadPool() {
 bool ThreadPool::start_thread() {
     try {
         threads_.emplace_back(&ThreadPool::serve, this);
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
         return false;  // The work is done by fewer threads.
     }
     ++idle_;

@@ -5,6 +5,7 @@
 
 #include "backend/native.h"
 #include "support/bits.h"
+#include "support/once.h"
 
 namespace zluda::hip {
 namespace {
@@ -170,7 +171,7 @@ private:
         std::ranges::copy(std::array{shape.grid.x, shape.grid.y, shape.grid.z}, arguments.hidden.grid);
         std::ranges::copy(std::array{shape.block.x, shape.block.y, shape.block.z}, arguments.hidden.block);
         if (kernel.form.spills) {
-            std::call_once(spill_once_, [&] {
+            spill_once_.run([&] {
                 check(gpu_.api.hipMalloc(&spill_, spilling_blocks() * spill_stride),
                       "allocating room for shared memory");
             });
@@ -193,7 +194,7 @@ private:
     StackSize& stack_size_;
     ::hip::Stream* stream_ = nullptr;
     backend::HipStream native_{};
-    std::once_flag spill_once_;
+    Once spill_once_;
     void* spill_ = nullptr;
 };
 

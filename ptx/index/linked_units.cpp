@@ -45,7 +45,7 @@ LinkedUnits::LinkedUnits(std::vector<Unit> units, std::optional<std::vector<Item
 std::string_view LinkedUnits::text_of(uint32_t unit) const {
     constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
     LoadedUnit& loaded = units_[unit];
-    std::call_once(loaded.loaded, [&] {
+    loaded.loaded.run([&] {
         loaded.text = loaded.unit.load_text();
         while (loaded.text.ends_with('\0')) loaded.text.pop_back();
         // A carriage return alone ends a line too.
@@ -60,7 +60,7 @@ std::string_view LinkedUnits::text_of(uint32_t unit) const {
 const std::map<uint32_t, std::string>& LinkedUnits::source_files(uint32_t unit) const {
     constexpr std::string_view directive = ".file";
     const std::string_view text = text_of(unit);
-    std::call_once(units_[unit].listed_files, [&] {
+    units_[unit].listed_files.run([&] {
         const auto skip_blanks = [&](size_t at) { return std::min(text.find_first_not_of(" \t", at), text.size()); };
         for (size_t at = 0; (at = text.find(directive, at)) != std::string_view::npos;) {
             uint32_t number = 0;

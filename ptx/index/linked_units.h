@@ -9,6 +9,7 @@
 
 #include "ptx/index/outline.h"
 #include "ptx/program.h"
+#include "support/once.h"
 
 namespace zluda::ptx {
 
@@ -42,7 +43,7 @@ public:
 private:
     struct LoadedUnit {
         Unit unit;
-        std::once_flag loaded, listed_files;
+        Once loaded, listed_files;
         std::string text;
         std::map<uint32_t, std::string> source_files;
         std::unordered_map<std::string_view, ItemId> names;

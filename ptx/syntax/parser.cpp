@@ -18,6 +18,9 @@ constexpr size_t max_registers = 1 << 24;
 constexpr size_t max_variables = 1 << 20;
 constexpr size_t max_elements = 1 << 14;
 constexpr int max_operand_nesting = 3;
+constexpr uint32_t max_block_nesting = 1000;
+/// A GPU has 512 KiB for each thread.
+constexpr uint64_t max_local_bytes = 16 << 20;
 constexpr uint32_t max_inlining_depth = 200;
 
 class FunctionParser {
@@ -58,6 +61,8 @@ private:
     }
 
     void open_block() {
+        if (scopes_.depth() > max_block_nesting)
+            lexer_.fail_at(lexer_.peek(), "blocks are nested more than {} deep", max_block_nesting);
         scopes_.open();
         first_label_uses_.push_back(label_uses_.size());
     }
@@ -88,6 +93,13 @@ private:
         if (first + names * vector > most) {
             lexer_.fail_at(declaration.name, "a function has at most {} {}", most,
                            is_register ? "registers" : "variables");
+        }
+        if (declaration.space == Space::local) {
+            local_bytes_ += names * declaration.bytes();
+            if (local_bytes_ > max_local_bytes) {
+                lexer_.fail_at(declaration.name, "the function has {} bytes of local memory, and the limit is {}",
+                               local_bytes_, max_local_bytes);
+            }
         }
         if (is_register) {
             function_.registers.resize(first + names * vector, declaration.type);
@@ -408,6 +420,7 @@ private:
     Scopes scopes_;
     std::vector<Operand> pending_;
     std::vector<Token> label_names_;
+    uint64_t local_bytes_ = 0;
     std::vector<LabelUse> label_uses_;
     struct NotedPlace {
         uint32_t index, depth;

@@ -135,6 +135,10 @@ need_windows_tools() (
     mv sources.part sources
 )
 
+need_sanitizers() {
+    need_debian libclang-rt-22-dev
+}
+
 need_lint_tools() {
     need_debian "${lint_packages[@]}"
     need_wheels lint 'ruff==0.14.*' 'mypy==1.18.*'

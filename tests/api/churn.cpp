@@ -90,6 +90,16 @@ size_t churn(unsigned seed, size_t least_rounds, std::chrono::seconds least_time
     return rounds;
 }
 
+size_t heap_bytes_in_use() {
+#ifdef _WIN32
+    size_t bytes = 0;
+    for (_HEAPINFO entry{}; _heapwalk(&entry) == _HEAPOK;) bytes += entry._useflag == _USEDENTRY ? entry._size : 0;
+    return bytes;
+#else
+    return mallinfo2().uordblks;
+#endif
+}
+
 size_t free_device_memory() {
     size_t free = 0;
     OK(cuCtxSynchronize());
@@ -103,13 +113,13 @@ TEST_CASE("sixteen threads get right answers and leave nothing behind", "[churn]
     Session session(Session::Forms::legacy);
     OK(session.add_to_cells(1, nullptr));
     churn(0, 10, {});
-    const size_t device_memory = free_device_memory(), host_memory = mallinfo2().uordblks;
+    const size_t device_memory = free_device_memory(), host_memory = heap_bytes_in_use();
 
     const char* seconds = std::getenv("ZLUDA_TEST_CHURN_SECONDS");
     const size_t rounds = churn(100, 100, std::chrono::seconds(seconds ? std::stoi(seconds) : 0));
     CHECK(free_device_memory() == device_memory);
     // Tables and the allocator's own caches grow a little, whatever the number of rounds.
-    const auto growth = static_cast<long>(mallinfo2().uordblks - host_memory);
+    const auto growth = static_cast<int64_t>(heap_bytes_in_use() - host_memory);
     CHECK(growth < 1 << 20);
     if (seconds) WARN(rounds << " rounds; the heap grew by " << growth << " bytes");
 }

@@ -1,8 +1,11 @@
 #include "tests/api/fixture.h"
 
+#include <map>
 #include <numeric>
+#include <optional>
 
 #include "support/format.h"
+#include "support/os/environment.h"
 #include "support/os/file.h"
 #include "support/os/process.h"
 #include "support/os/program.h"
@@ -135,11 +138,19 @@ std::string scratch_path(const std::string& name) {
 }
 
 std::string run_child(const std::string& test, const std::vector<std::string>& settings) {
-    std::vector<std::string> command{"env", "-u", "ZLUDA_TEST_EVERY_CALL"};
-    command.insert(command.end(), settings.begin(), settings.end());
-    command.insert(command.end(), {zluda::os::file_containing(reinterpret_cast<void*>(&run_child)), test});
+    // The driver has read its settings by now, so the variables can change for a moment.
+    std::map<std::string, std::optional<std::string>> before;
+    const auto set = [&](const std::string& name, const std::optional<std::string>& value) {
+        before.try_emplace(name, zluda::os::find_variable(name.c_str()));
+        zluda::os::set_variable(name.c_str(), value);
+    };
+    set("ZLUDA_TEST_EVERY_CALL", std::nullopt);
+    for (const std::string& setting : settings)
+        set(setting.substr(0, setting.find('=')), setting.substr(setting.find('=') + 1));
     std::string output;
-    const int status = zluda::os::run_and_read(command, [&](std::string_view text) { output += text; });
+    const int status =
+        zluda::os::run_and_read({zluda::os::program_path(), test}, [&](std::string_view text) { output += text; });
+    for (const auto& [name, value] : before) zluda::os::set_variable(name.c_str(), value);
     INFO(output);
     REQUIRE(status == 0);
     REQUIRE_THAT(output, Catch::Contains("All tests passed"));

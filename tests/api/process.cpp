@@ -1,6 +1,8 @@
 // The driver as a whole: its exports, its devices and settings, and how it sits in a process.
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <csignal>
 #include <filesystem>
@@ -209,13 +211,17 @@ TEST_CASE("settings choose the devices, and a bad one is explained") {
 }
 
 TEST_CASE("run one kernel", "[.child]") {
+#ifndef _WIN32
     static volatile std::sig_atomic_t children_ended = 0;
     std::signal(SIGCHLD, [](int) { children_ended = 1; });
+#endif
     Session session(Session::Forms::legacy);
     OK(session.add_to_cells(5, nullptr));
     CHECK(session.cell_value() == 5);
+#ifndef _WIN32
     CHECK(waitpid(-1, nullptr, WNOHANG) == -1);
     CHECK(!children_ended);
+#endif
 }
 
 TEST_CASE("the cache saves a compilation, survives damage and keeps to its size") {
@@ -229,7 +235,7 @@ TEST_CASE("the cache saves a compilation, survives damage and keeps to its size"
     CHECK_THAT(run(), Contains("compiled kernel add"));
     CHECK_THAT(run(), Contains("found in the cache: kernel add"));
 
-    const std::string entry = std::filesystem::directory_iterator(folder)->path();
+    const std::string entry = std::filesystem::directory_iterator(folder)->path().string();
     std::string bytes = zluda::os::read_file(entry);
     bytes[bytes.size() / 2] ^= 1;
     zluda::os::write_file(entry, bytes);
@@ -248,6 +254,7 @@ TEST_CASE("the cache saves a compilation, survives damage and keeps to its size"
     CHECK_THAT(run("CUDA_CACHE_PATH=" + users_file), Contains("kernels will be compiled again next time"));
 }
 
+#ifndef _WIN32
 TEST_CASE("after a fork, calls fail in the child and go on in the parent") {
     Session session(Session::Forms::legacy);
     const pid_t child = fork();
@@ -258,3 +265,4 @@ TEST_CASE("after a fork, calls fail in the child and go on in the parent") {
     OK(session.add_to_cells(1, nullptr));
     CHECK(session.cell_value() == 1);
 }
+#endif

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "support/os/library.h"
+#include "zluda/common/installation.h"
 
 namespace api_test {
 namespace {
@@ -29,7 +30,7 @@ struct Successes {
 }  // namespace
 
 void* find(size_t index) {
-    static const zluda::os::Library driver("libcuda.so.1");
+    static const zluda::os::Library driver(zluda::driver_name);
     return driver.find(exports()[index].name);
 }
 

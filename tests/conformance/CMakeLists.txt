@@ -11,6 +11,7 @@ zluda_catch_executable(zluda-conformance ${sources} museum_ptx.S)
 target_link_libraries(zluda-conformance PRIVATE zluda_support ext::cuda_headers)
 target_compile_options(zluda-conformance PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-frounding-math -ffp-contract=off>)
 set_target_properties(zluda-conformance PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_LIBEXEC_DIR}")
+target_link_options(zluda-conformance PRIVATE -static-libstdc++ -static-libgcc)
 
 zluda_test(NAME conformance-ptxas LABEL conformance
     ENVIRONMENT "ZLUDA_CONFORMANCE_PTXAS=${PTXAS}" COMMAND zluda-conformance "[ptxas]")

@@ -5,11 +5,12 @@
 
 #include "support/os/library.h"
 #include "tests/conformance/calls.h"
+#include "zluda/common/installation.h"
 
 namespace conformance {
 
 void* entry_point(const char* name) {
-    static const zluda::os::Library library("libcuda.so.1");
+    static const zluda::os::Library library(zluda::driver_name);
     void* function = library.find(name);
     if (!function) throw std::runtime_error(std::string("the driver lacks ") + name);
     return function;

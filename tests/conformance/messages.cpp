@@ -31,7 +31,8 @@ public:
     std::string text() const {
         std::fflush(nullptr);
         std::string contents(1 << 16, '\0');
-        contents.resize(std::max<ssize_t>(0, pread(fileno(file_), contents.data(), contents.size(), 0)));
+        lseek(fileno(file_), 0, SEEK_SET);
+        contents.resize(std::max<ssize_t>(0, read(fileno(file_), contents.data(), contents.size())));
         return contents;
     }
 

@@ -1,18 +1,16 @@
 // Registers the cases with Catch2. ZLUDA_CONFORMANCE_KERNELS and ZLUDA_CONFORMANCE_SEED choose the random kernels.
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
 #include <catch2/catch.hpp>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
+
 #include <fstream>
 #include <iostream>
 #include <set>
 
+#include "support/os/file.h"
+#include "support/os/program.h"
 #include "tests/conformance/case.h"
 
 namespace conformance {
@@ -68,19 +66,14 @@ private:
 }();
 
 bool ptxas_accepts(const char* ptxas, const std::string& ptx) {
-    const std::string path = std::filesystem::temp_directory_path() / format("zluda-conformance-{}.ptx", getpid());
-    std::ofstream(path) << ptx;
+    const zluda::os::TemporaryFolder folder;
+    const std::string path = folder.path() + "/kernel.ptx";
+    zluda::os::write_file(path, ptx);
     constexpr int oldest_architecture = 75;
     const int target = std::stoi(ptx.substr(ptx.find(".target sm_") + 11, 3));
     const std::string architecture = format("-arch=sm_{}", std::max(target, oldest_architecture));
-    std::array<const char*, 8> arguments{ptxas, architecture.c_str(), "-O0", "-w", "-o", "/dev/null", path.c_str()};
-    pid_t child = 0;
-    int status = -1;
-    if (posix_spawnp(&child, ptxas, nullptr, nullptr, const_cast<char**>(arguments.data()), environ) == 0) {
-        waitpid(child, &status, 0);
-    }
-    std::filesystem::remove(path);
-    return status == 0;
+    return zluda::os::run_and_read({ptxas, architecture, "-O0", "-w", "-o", path + ".o", path},
+                                   [](std::string_view text) { std::cerr << text; }) == 0;
 }
 
 }  // namespace

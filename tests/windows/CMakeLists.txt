@@ -11,3 +11,19 @@ target_link_libraries(smoke PRIVATE ext::cuda_headers)
 target_link_options(wsl PRIVATE -municode)
 target_link_options(smoke PRIVATE -municode)
 add_custom_target(zluda-smoke-test DEPENDS smoke wsl zluda)
+
+set_target_properties(zluda-api-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_BIN_DIR}")
+foreach(target zluda-api-tests zluda-conformance)
+    
+    target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/cmake/common_headers.h>")
+endforeach()
+target_precompile_headers(zluda-api-tests PRIVATE <catch2/catch.hpp> <future>)
+
+# The stand-in for HIP.
+file(GLOB sources CONFIGURE_DEPENDS ../amd/interpreter/*.cpp ../amd/stand_in/*.cpp)
+add_library(amdhip64_7 SHARED ${sources} linux_process.cpp)
+target_link_libraries(amdhip64_7 PRIVATE zluda_support)
+target_include_directories(amdhip64_7 PRIVATE client)
+target_compile_options(amdhip64_7 PRIVATE -O1 -frounding-math -ffp-contract=off)
+target_precompile_headers(amdhip64_7 PRIVATE "${PROJECT_SOURCE_DIR}/cmake/common_headers.h")
+set_target_properties(amdhip64_7 PROPERTIES PREFIX "" RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/amd/bin")

@@ -17,6 +17,19 @@ constexpr uint64_t spill_budget = 64 << 20;
 
 void* at(Address address) { return reinterpret_cast<void*>(address); }
 
+/// For the steps without which work that is already in a list could not be ordered or waited for. A lack of memory
+/// often passes as that work drains.
+template <typename Step>
+auto persistently(Step step) {
+    for (int attempts_left = 8;; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
+        try {
+            return step();
+        } catch (const Error& error) {
+            if (--attempts_left == 0 || error.status() == Status::launch_failed) throw;
+        }
+    }
+}
+
 /// Level Zero cannot call the host. A thread waits for the list to get there, and the list waits for the thread.
 class HostCalls {
 public:
@@ -169,13 +182,13 @@ public:
 
 private:
     void order() {
-        ZE_CALL(zeCommandListAppendBarrier, list_, nullptr, 0, nullptr);
         is_marked_ = false;
+        persistently([&] { ZE_CALL(zeCommandListAppendBarrier, list_, nullptr, 0, nullptr); });
     }
 
     /// Holds something until the list has passed this point.
     void keep(std::shared_ptr<const void> thing) {
-        mark(false);
+        persistently([&] { mark(false); });
         kept_.back().thing = std::move(thing);
     }
 
@@ -194,13 +207,13 @@ private:
 
     SharedMark mark_end() {
         const std::lock_guard lock(mutex_);
-        if (!is_marked_) mark(false);
+        if (!is_marked_) persistently([&] { mark(false); });
         return kept_.empty() ? nullptr : kept_.back().until;
     }
 
     void append_wait(const SharedMark& other) {
         ze_event_handle_t event = other->event;
-        ZE_CALL(zeCommandListAppendBarrier, list_, nullptr, 1, &event);
+        persistently([&] { ZE_CALL(zeCommandListAppendBarrier, list_, nullptr, 1, &event); });
         order();
         keep(other);
     }

@@ -42,7 +42,7 @@ void DiskCache::warn(std::string_view reason) const {
 }
 
 bool DiskCache::is_usable() const {
-    std::call_once(examined_, [this] {
+    examined_.run([this] {
         if (folder_.empty()) return;
         try {
             os::make_private_folder(folder_);

@@ -2,12 +2,13 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
+
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "support/hash.h"
+#include "support/once.h"
 
 namespace zluda {
 
@@ -38,7 +39,7 @@ private:
     const uint64_t max_bytes_;
     std::atomic<int64_t> room_ = 0;  ///< what we may store before we measure the folder again
     mutable std::atomic<bool> warned_ = false;
-    mutable std::once_flag examined_;
+    mutable Once examined_;
     mutable bool is_usable_ = false;
 };
 

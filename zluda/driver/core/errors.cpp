@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <set>
+#include <system_error>
 
 #include "support/hash.h"
 #include "support/log.h"
@@ -71,7 +72,7 @@ CUresult code_of(Status status) {
     return CUDA_ERROR_UNKNOWN;
 }
 
-CUresult report_failure(const char* function) {
+CUresult report_failure(const char* function) try {
     try {
         throw;
     } catch (const ApiError& error) {
@@ -82,10 +83,17 @@ CUresult report_failure(const char* function) {
         return logged(function, code_of(error.status()), error.what());
     } catch (const std::bad_alloc&) {
         return CUDA_ERROR_OUT_OF_MEMORY;
+    } catch (const std::system_error& error) {
+        // This is how the lack of room for a thread shows.
+        const bool lacks_room = error.code() == std::errc::resource_unavailable_try_again;
+        tell_user_once(format("{} failed: {}", function, lacks_room ? "no thread can be started" : error.what()));
+        return logged(function, lacks_room ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_OPERATING_SYSTEM, error.what());
     } catch (const std::exception& error) {
         tell_user_once(format("{} failed: {}", function, error.what()));
         return logged(function, CUDA_ERROR_UNKNOWN, error.what());
     }
+} catch (const std::bad_alloc&) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 CUresult refuse(const char* function, const char* reason) {
