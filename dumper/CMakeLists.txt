@@ -9,7 +9,7 @@ add_custom_command(OUTPUT "${generated}/dump_exports.cpp" "${generated}/dump_dri
 # It has the driver's name, so it has a folder of its own.
 file(GLOB library_sources CONFIGURE_DEPENDS library/*.cpp)
 zluda_replacement(zluda_dumper cuda 1 "cu*" ${library_sources} "${generated}/dump_exports.cpp")
-set_source_files_properties("${generated}/dump_exports.cpp" PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties("${generated}/dump_exports.cpp" PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 set_target_properties(zluda_dumper PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_DUMP_DIR}" RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_DUMP_DIR}")
 target_link_libraries(zluda_dumper PRIVATE zluda_api zluda_common)

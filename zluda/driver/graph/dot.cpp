@@ -70,7 +70,7 @@ Label label_of(const ConditionalCommand& c) {
             CU_GRAPH_DEBUG_DOT_FLAGS_CONDITIONAL_NODE_PARAMS};
 }
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
     std::string result = "\"";
     for (const char letter : printable(text)) {
         if (letter == '"' || letter == '\\' || letter == '\n') result += '\\';
@@ -88,7 +88,7 @@ void write_graph(const Graph& graph, unsigned flags, const std::string& name, st
         Label label = std::visit([](const auto& command) { return label_of(command); }, node->command);
         if (flags & label.details_flag) label.title += "\n" + label.details;
         if (flags & CU_GRAPH_DEBUG_DOT_FLAGS_HANDLES) label.title += format("\nnode {:#x}", node->id);
-        out += format("{} [shape=box, label={}];\n", node_name, quoted(label.title));
+        out += format("{} [shape=box, label={}];\n", node_name, in_quotes(label.title));
         size_t index = 0;
         for (const auto& inner : node->inner_graphs())
             write_graph(*inner, flags, format("{}_graph_{}", node_name, index++), out);
