@@ -26,11 +26,14 @@ function(zluda_replacement target name version pattern)
     add_library(${target} SHARED ${ARGN})
     set_property(GLOBAL APPEND PROPERTY ZLUDA_REPLACEMENTS ${target})
     if(WIN32)
-        # The linker exports what is not hidden.
+        set(exports "${CMAKE_CURRENT_BINARY_DIR}/${target}.def")
+        string(REPLACE ";" " " pattern "${pattern}")
+        add_custom_command(TARGET ${target} PRE_LINK VERBATIM COMMAND "${CMAKE_COMMAND}" "-DNM=${LLVM_TOOLS_DIR}/llvm-nm"
+            "-DOBJECTS=$<TARGET_OBJECTS:${target}>" "-DPATTERN=${pattern}" "-DOUTPUT=${exports}"
+            -P "${PROJECT_SOURCE_DIR}/cmake/WriteExports.cmake")
+        target_link_options(${target} PRIVATE "${exports}")
         set(irregular_cuda nvcuda)
         set(irregular_nvidia-ml nvml)
-        set(irregular_nvrtc nvrtc64_${version}0_0)
-        set(irregular_nvJitLink nvJitLink_${version}0_0)
         set(file "${name}64_${version}")
         if(irregular_${name})
             set(file "${irregular_${name}}")

@@ -64,7 +64,6 @@ if(ZLUDA_COMPILER)
     target_include_directories(ext::llvm INTERFACE "${llvm_includedir}")
     target_link_libraries(ext::llvm INTERFACE "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:ZLUDA_OWN_LLVM>>>:${LLVM_LIBRARY}>")
     file(GLOB LLVM_ARCHIVES "${llvm_libdir}/libLLVM*.a" )
-    
 
     add_library(ext::lld INTERFACE IMPORTED)
     target_link_libraries(ext::lld INTERFACE

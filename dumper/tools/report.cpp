@@ -24,8 +24,8 @@ void copy_text(const fs::path& from, const fs::path& to) {
         const std::string quoted = Json(home + "\\").dump();
         spellings = {home + "/", home + "\\", quoted.substr(1, quoted.size() - 2)};
     }
-    std::ifstream input(from);
-    std::ofstream output(to);
+    std::ifstream input(from, std::ios::binary);
+    std::ofstream output(to, std::ios::binary);
     for (std::string line; std::getline(input, line);) {
         std::erase(line, '\0');
         for (const std::string& spelling : spellings) {

@@ -24,7 +24,7 @@ class Output {
 public:
     explicit Output(fs::path path) : path_(std::move(path)) {
         fs::remove(path_);
-        stream_.open(path_);
+        stream_.open(path_, std::ios::binary);
     }
 
     void write(const std::string& text) {
@@ -91,7 +91,7 @@ private:
 
 void Summary::read_log() {
     const std::string path = checked_file(folder_ / calls_file);
-    std::ifstream log(path);
+    std::ifstream log(fs::path(path), std::ios::binary);
     uint64_t number = 1;
     bool has_header = false;
     // A process that dies leaves zero bytes after its last record, and perhaps half of that record.

@@ -157,6 +157,10 @@ TEST_CASE("a device describes itself") {
     OK(cuDeviceGetUuid_v2(&last, device));
     CHECK((std::memcmp(&first, &last, sizeof first) == 0) == (device == 0));
 
+    unsigned node_mask = 0;
+    OK(cuDeviceGetLuid(name, &node_mask, 0));
+    CHECK((node_mask == 1 && std::memcmp(name, &first, 8) == 0));
+
     size_t total = 0, free = 0, also_total = 0;
     unsigned narrow_total = 0, narrow_free = 0;
     OK(cuDeviceTotalMem_v2(&total, 0));

@@ -14,7 +14,6 @@ add_custom_target(zluda-smoke-test DEPENDS smoke wsl zluda)
 
 set_target_properties(zluda-api-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_BIN_DIR}")
 foreach(target zluda-api-tests zluda-conformance)
-    
     target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/cmake/common_headers.h>")
 endforeach()
 target_precompile_headers(zluda-api-tests PRIVATE <catch2/catch.hpp> <future>)
@@ -27,3 +26,7 @@ target_include_directories(amdhip64_7 PRIVATE client)
 target_compile_options(amdhip64_7 PRIVATE -O1 -frounding-math -ffp-contract=off)
 target_precompile_headers(amdhip64_7 PRIVATE "${PROJECT_SOURCE_DIR}/cmake/common_headers.h")
 set_target_properties(amdhip64_7 PROPERTIES PREFIX "" RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/amd/bin")
+
+# For trying NVIDIA's own runtime DLL.
+add_executable(old_runtime ../programs/old_runtime.cpp)
+target_link_libraries(old_runtime PRIVATE zluda_support)

@@ -122,6 +122,13 @@ void api::cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
     std::memcpy(required(uuid).bytes, find_device(device).info().uuid.data(), sizeof uuid->bytes);
 }
 
+void api::cuDeviceGetLuid(char* luid, unsigned* node_mask, CUdevice device) {
+    constexpr size_t luid_bytes = 8;
+    const auto& uuid = find_device(device).info().uuid;
+    std::memcpy(&required(luid), uuid.data(), luid_bytes);
+    required(node_mask) = 1;
+}
+
 void api::cuDeviceTotalMem_v2(size_t* bytes, CUdevice device) {
     required(bytes) = find_device(device).info().memory_bytes;
 }
