@@ -56,7 +56,8 @@ add_subdirectory(packaging)
 
 # These builds are seldom in ccache, and most of their time goes on the same few headers.
 if(WIN32 OR ZLUDA_SANITIZE)
-    foreach(target zluda_ptx zluda_cpu_runtime zluda_ze_runtime zluda_common zluda_driver zluda_dumper zluda)
+    foreach(target zluda_ptx zluda_cpu_runtime zluda_ze_runtime zluda_common zluda_driver zluda_dumper zluda
+        zluda_maths zluda_cublas_front)
         target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/cmake/common_headers.h>")
     endforeach()
 endif()

@@ -26,10 +26,15 @@ function(zluda_replacement target name version pattern)
     add_library(${target} SHARED ${ARGN})
     set_property(GLOBAL APPEND PROPERTY ZLUDA_REPLACEMENTS ${target})
     if(WIN32)
+        # The objects of an object library count as its own.
+        set(objects "$<TARGET_OBJECTS:${target}>")
+        if(TARGET zluda_${name}_front)
+            list(APPEND objects "$<TARGET_OBJECTS:zluda_${name}_front>")
+        endif()
         set(exports "${CMAKE_CURRENT_BINARY_DIR}/${target}.def")
         string(REPLACE ";" " " pattern "${pattern}")
         add_custom_command(TARGET ${target} PRE_LINK VERBATIM COMMAND "${CMAKE_COMMAND}" "-DNM=${LLVM_TOOLS_DIR}/llvm-nm"
-            "-DOBJECTS=$<TARGET_OBJECTS:${target}>" "-DPATTERN=${pattern}" "-DOUTPUT=${exports}"
+            "-DOBJECTS=${objects}" "-DPATTERN=${pattern}" "-DOUTPUT=${exports}"
             -P "${PROJECT_SOURCE_DIR}/cmake/WriteExports.cmake")
         target_link_options(${target} PRIVATE "${exports}")
         set(irregular_cuda nvcuda)

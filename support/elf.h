@@ -49,7 +49,7 @@ struct Elf64_Nhdr {
 #define ELF64_R_TYPE(info) ((info) & 0xffffffff)
 #define ELF64_ST_TYPE(info) ((info) & 0xf)
 
-inline constexpr int EI_CLASS = 4, EI_ABIVERSION = 8, ELFCLASS64 = 2, ET_DYN = 3;
+inline constexpr int EI_CLASS = 4, EI_ABIVERSION = 8, ELFCLASS64 = 2, SELFMAG = 4, ET_DYN = 3;
 inline constexpr int EM_X86_64 = 62, EM_CUDA = 190, EM_AMDGPU = 224;
 inline constexpr uint32_t PT_LOAD = 1, PT_NOTE = 4;
 inline constexpr uint32_t SHT_PROGBITS = 1, SHT_SYMTAB = 2, SHT_RELA = 4, SHT_DYNAMIC = 6, SHT_DYNSYM = 11;

@@ -11,10 +11,6 @@ foreach(name cublas cublasLt cudnn)
     add_dependencies(zluda_api_files zluda_${name}_api_files)
 endforeach()
 
-if(WIN32)
-    return()
-endif()
-
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cu)
 foreach(source IN LISTS kernel_sources)
     cmake_path(GET source STEM name)
@@ -38,7 +34,7 @@ target_include_directories(zluda_maths SYSTEM PUBLIC "${MATHS_INCLUDE_DIR}")
 target_link_libraries(zluda_maths PUBLIC ext::cuda_headers zluda_common zluda_driver)
 
 # Our own copy of OpenBLAS, whose threads are ours to set.
-if(OPENBLAS_LIBRARY)
+if(OPENBLAS_LIBRARY AND NOT WIN32)
     file(COPY "${OPENBLAS_LIBRARY}" "${OPENBLAS_LICENCE}" DESTINATION "${ZLUDA_LIB_DIR}/openblas")
 endif()
 
@@ -56,7 +52,9 @@ function(maths_library name version pattern)
     zluda_replacement(zluda_${name}${version} ${name} ${version} "${pattern}" ${ARGN})
     target_link_libraries(zluda_${name}${version} PRIVATE zluda_${name}_front)
     set_target_properties(zluda_${name}${version} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
-    add_dependencies(zluda zluda_${name}${version})
+    if(NOT WIN32)
+        add_dependencies(zluda zluda_${name}${version})
+    endif()
 endfunction()
 
 maths_front(cublas cublas/common.cpp cublas/handle.cpp cublas/level1.cpp cublas/level2.cpp cublas/level3.cpp
@@ -68,8 +66,10 @@ foreach(name cublas cublasLt)
         target_compile_definitions(zluda_${name}${version} PRIVATE ZLUDA_BLAS_MAJOR=${version})
     endforeach()
     # The name without a version belongs to the newer.
-    set_target_properties(zluda_${name}12 PROPERTIES SUFFIX .so.12)
-    set_property(TARGET zluda_${name}12 PROPERTY SOVERSION)
+    if(NOT WIN32)
+        set_target_properties(zluda_${name}12 PROPERTIES SUFFIX .so.12)
+        set_property(TARGET zluda_${name}12 PROPERTY SOVERSION)
+    endif()
 endforeach()
 
 file(GLOB cudnn_sources CONFIGURE_DEPENDS cudnn/*.cpp)

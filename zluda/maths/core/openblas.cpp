@@ -27,7 +27,10 @@ struct OpenBlas {
 
 std::optional<OpenBlas> open() {
     const std::string own = library_folder() + "/openblas/libscipy_openblas.so";
-    const auto opened = open_tuned_library({own, "libopenblas.so.0"}, "there is no OpenBLAS; install libopenblas.so.0");
+    const std::string other = os::is_windows ? "libopenblas.dll" : "libopenblas.so.0";
+    const auto opened = open_tuned_library(
+        {own, other}, os::is_windows ? "there is no OpenBLAS; put libopenblas.dll beside this library"
+                                     : "there is no OpenBLAS; install libopenblas.so.0");
     if (!opened) return std::nullopt;
     const auto find = [&](const std::string& name) {
         for (const char* prefix : {"scipy_", ""}) {

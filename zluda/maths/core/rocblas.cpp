@@ -5,6 +5,7 @@
 #include "backend/native.h"
 #include "ext/rocblas_abi.h"
 #include "support/os/environment.h"
+#include "support/os/platform.h"
 #include "zluda/maths/core/algebra.h"
 #include "zluda/maths/core/tuned.h"
 
@@ -32,6 +33,7 @@ RocBlas* open() {
     for (const std::string& folder : folders) {
         for (const int version : {5, 4}) files.push_back(format("{}librocblas.so.{}", folder, version));
     }
+    if (os::is_windows) files = {"rocblas.dll", os::variable("HIP_PATH") + "/bin/rocblas.dll"};
     const auto opened = open_tuned_library(files, "there is no rocBLAS; install it beside HIP");
     if (!opened) return nullptr;
     const auto find = [&]<typename Function>(Function& function, const char* name) {
