@@ -45,12 +45,13 @@ void save(const void* module, const std::function<ptx::ImageContents()>& read, c
     Record record;
     record.address("module", reinterpret_cast<uint64_t>(module));
     record.text("origin", origin.c_str());
-    std::vector<std::string> files;
+    std::vector<std::string> files, names;
     try {
         const ptx::ImageContents contents = read();
         if (contents.units.empty()) record.text("other_code", contents.other_code.c_str());
         for (const ptx::StoredUnit& unit : contents.units) {
             files.push_back(unit_identity(unit) + ".ptx");
+            names.push_back(unit.name);
             const std::string path = format("{}/{}/{}", folder, modules_folder, files.back());
             if (!std::filesystem::exists(path)) os::replace_file(path, ptx::text_of(unit));
         }
@@ -61,6 +62,9 @@ void save(const void* module, const std::function<ptx::ImageContents()>& read, c
     }
     record.open("units", '[');
     for (const std::string& file : files) record.text(nullptr, file.c_str());
+    record.close(']');
+    record.open("names", '[');
+    for (const std::string& name : names) record.text(nullptr, name.c_str());
     record.close(']');
     write_to_log(record);
     if (module) remember(module, std::move(files));

@@ -1,6 +1,8 @@
 #include "dumper/tools/reading.h"
 
 #include <algorithm>
+#include <fstream>
+#include <utility>
 
 #include "dumper/format.h"
 #include "support/error.h"
@@ -58,6 +60,33 @@ void check_format(const Json& header, const fs::path& file) {
 
 void reject_damage(const fs::path& file, const std::string& cause) {
     fail(Status::invalid_image, "{} is damaged: {}", file.string(), cause);
+}
+
+void read_log(const fs::path& process_folder, const Visitor& visit, const Visitor& visit_header) {
+    const std::string path = checked_file(process_folder / calls_file);
+    std::ifstream log(fs::path(path), std::ios::binary);
+    uint64_t number = 1;
+    bool has_header = false;
+    // A process that dies leaves zero bytes after its last record, and perhaps half of that record.
+    for (std::string line; std::getline(log, line); ++number) {
+        if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
+        if (log.eof() && !Json::accept(line)) break;
+        try {
+            // The writer's records are shallow, and a deep one would exhaust the stack.
+            if (std::ranges::count(line, '{') + std::ranges::count(line, '[') > 2000)
+                reject_damage(path, "a record is too deep");
+            const Json record = Json::parse(line);
+            if (std::exchange(has_header, true)) {
+                visit(record);
+                continue;
+            }
+            check_format(record, path);
+            if (visit_header) visit_header(record);
+        } catch (const Json::exception& error) {
+            reject_damage(path, format("line {}: {}", number, error.what()));
+        }
+    }
+    if (!has_header) reject_damage(path, "it has no whole record");
 }
 
 }  // namespace zluda::dumper

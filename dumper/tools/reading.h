@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
@@ -21,6 +22,10 @@ std::string checked_file(const fs::path& path);
 std::string unit_path(const fs::path& process_folder, const std::string& unit);
 /// Writes a file into a dump, whatever had its name.
 void write_into_dump(const fs::path& path, std::string_view bytes);
+
+using Visitor = std::function<void(const Json& record)>;
+/// A record that lacks what a visitor asks for is reported as damage.
+void read_log(const fs::path& process_folder, const Visitor& visit, const Visitor& visit_header = {});
 
 void check_format(const Json& header, const fs::path& file);
 [[noreturn]] void reject_damage(const fs::path& file, const std::string& cause);

@@ -90,35 +90,15 @@ private:
 };
 
 void Summary::read_log() {
-    const std::string path = checked_file(folder_ / calls_file);
-    std::ifstream log(fs::path(path), std::ios::binary);
-    uint64_t number = 1;
-    bool has_header = false;
-    // A process that dies leaves zero bytes after its last record, and perhaps half of that record.
-    for (std::string line; std::getline(log, line); ++number) {
-        if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-        if (log.eof() && !Json::accept(line)) break;
-        try {
-            // The writer's records are shallow, and a deep one would exhaust the stack.
-            if (std::ranges::count(line, '{') + std::ranges::count(line, '[') > 2000)
-                reject_damage(path, "a record is too deep");
-            const Json record = Json::parse(line);
-            if (std::exchange(has_header, true)) {
-                read(record);
-                continue;
-            }
-            check_format(record, path);
-            program_ = record.at("program");
-            process_ = record.at("process");
-            start_ = record.at("time");
-            timeline_.write(
-                "[" +
-                Json{{"ph", "M"}, {"name", "process_name"}, {"pid", process_}, {"args", {{"name", program_}}}}.dump());
-        } catch (const Json::exception& error) {
-            reject_damage(path, format("line {}: {}", number, error.what()));
-        }
-    }
-    if (!has_header) reject_damage(path, "it has no whole record");
+    const auto read_header = [this](const Json& record) {
+        program_ = record.at("program");
+        process_ = record.at("process");
+        start_ = record.at("time");
+        timeline_.write(
+            "[" +
+            Json{{"ph", "M"}, {"name", "process_name"}, {"pid", process_}, {"args", {{"name", program_}}}}.dump());
+    };
+    dumper::read_log(folder_, [this](const Json& record) { read(record); }, read_header);
 }
 
 void Summary::read(const Json& record) {

@@ -17,7 +17,7 @@ add_library(asking MODULE stand_ins.cpp)
 target_link_libraries(asking PRIVATE stand-in-driver)
 target_link_options(asking PRIVATE LINKER:--disable-new-dtags)
 
-foreach(name check command dump loader nvml)
+foreach(name check command dump loader nvml precompile)
     zluda_test(NAME cli-${name} LABEL cli
         ENVIRONMENT "NVCC=${NVCC}" "ZLUDA_TOOLS=${ZLUDA_TOOLS}" "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}"
         COMMAND "${Python3_EXECUTABLE}" -B -m unittest -v test_${name})

@@ -7,7 +7,6 @@
 #include "support/os/file.h"
 #include "zluda/cli/commands.h"
 #include "zluda/cli/imports.h"
-#include "zluda/cli/pe_file.h"
 #include "zluda/common/compiler.h"
 #include "zluda/common/link_result.h"
 #include "zluda/common/progress.h"
@@ -51,31 +50,8 @@ private:
     Progress progress_{"checking"};
 };
 
-bool may_hold_code(std::string_view name) {
-    const std::string_view file = name.substr(name.rfind('/') + 1);
-    const auto ends = [&](std::string_view ending) { return file.ends_with(ending); };
-    constexpr std::string_view endings[] = {".so", ".dll", ".pyd", ".exe", ".ptx", ".cubin", ".fatbin", ".whl"};
-    return !file.empty() && (file.find('.') == std::string_view::npos || file.find(".so.") != std::string_view::npos ||
-                             std::ranges::any_of(endings, ends));
-}
-
-/// Whether the file is PTX or the saved result of a link, whatever its name.
-bool is_one_module(std::string_view name, std::string_view bytes) {
-    if (name.ends_with(".ptx") || bytes.starts_with("\x7fZLUDA")) return true;
-    const size_t start = bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0;
-    // Only comments may come before PTX's first directive.
-    for (size_t at = start; (at = bytes.find_first_not_of(" \t\r\n", at)) != std::string_view::npos;) {
-        const std::string_view rest = bytes.substr(at);
-        if (!rest.starts_with("//") && !rest.starts_with("/*")) return rest.starts_with(".version");
-        const std::string_view end = rest[1] == '/' ? "\n" : "*/";
-        at = bytes.find(end, at + 2);
-        if (at != std::string_view::npos) at += end.size();
-    }
-    return false;
-}
-
 void Checker::add_images(std::string_view bytes, Finding& finding) {
-    const ProgramContents program = bytes.starts_with("MZ") ? read_pe(bytes) : read_elf(bytes);
+    const ProgramContents program = read_program(bytes);
     ImportsVerdict imports = judge_imports(program);
     finding.calls_cuda = imports.calls_cuda;
     finding.problems = std::move(imports.problems);
@@ -113,7 +89,7 @@ void Checker::add_images(std::string_view bytes, Finding& finding) {
     finding.modules += finding.modules_without_ptx;
     if (finding.modules_without_ptx > 0) {
         const std::string subject = format("{} of its {} modules: each", finding.modules_without_ptx, finding.modules);
-        finding.problems.insert(finding.problems.begin(), no_ptx_message(subject, finding.other_code));
+        finding.problems.insert(finding.problems.begin(), no_ptx_message(subject, finding.other_code, finding.file));
     }
 }
 

@@ -22,6 +22,13 @@ int compile(const CompileOptions& options);
 
 int check(const std::vector<std::string>& paths, bool json);
 
+struct PrecompileOptions {
+    std::vector<std::string> paths;
+    std::string pattern;
+    unsigned jobs = 0;  ///< 0: one for each core
+};
+int precompile(const PrecompileOptions& options);
+
 int show_cache();
 int clear_cache();
 int trim_cache(const std::string& size);

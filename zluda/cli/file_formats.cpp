@@ -2,8 +2,11 @@
 
 #include <zlib.h>
 
+#include <algorithm>
+
 #include "support/elf.h"
 #include "support/wire.h"
+#include "zluda/cli/pe_file.h"
 
 namespace zluda::cli {
 namespace {
@@ -101,6 +104,30 @@ void read_zip(std::string_view file, const std::function<bool(std::string_view)>
             fail(Status::invalid_image, "{} is packed with method {}, not with deflate", name, method);
         }
     }
+}
+
+ProgramContents read_program(std::string_view file) { return file.starts_with("MZ") ? read_pe(file) : read_elf(file); }
+
+bool may_hold_code(std::string_view name) {
+    const std::string_view file = name.substr(name.rfind('/') + 1);
+    const auto ends = [&](std::string_view ending) { return file.ends_with(ending); };
+    constexpr std::string_view endings[] = {".so", ".dll", ".pyd", ".exe", ".ptx", ".cubin", ".fatbin", ".whl"};
+    return !file.empty() && (file.find('.') == std::string_view::npos || file.find(".so.") != std::string_view::npos ||
+                             std::ranges::any_of(endings, ends));
+}
+
+bool is_one_module(std::string_view name, std::string_view bytes) {
+    if (name.ends_with(".ptx") || bytes.starts_with("\x7fZLUDA")) return true;
+    const size_t start = bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+    // Only comments may come before PTX's first directive.
+    for (size_t at = start; (at = bytes.find_first_not_of(" \t\r\n", at)) != std::string_view::npos;) {
+        const std::string_view rest = bytes.substr(at);
+        if (!rest.starts_with("//") && !rest.starts_with("/*")) return rest.starts_with(".version");
+        const std::string_view end = rest[1] == '/' ? "\n" : "*/";
+        at = bytes.find(end, at + 2);
+        if (at != std::string_view::npos) at += end.size();
+    }
+    return false;
 }
 
 }  // namespace zluda::cli

@@ -129,6 +129,18 @@ int dispatch(int count, char** arguments) {
     check.add_flag("--json", json, "Answer in JSON");
     check.callback([&] { status = cli::check(paths, json); });
 
+    cli::PrecompileOptions wanted;
+    CLI::App& precompile = *app.add_subcommand("precompile", "Fill the cache for programs, or for what a dump used");
+    precompile.add_option("paths", wanted.paths, "Executables, libraries, PTX, folders of them, or dumps")
+        ->required()
+        ->type_name("PATH");
+    precompile.add_option("--kernel", wanted.pattern, "Only kernels whose names hold this")->type_name("PATTERN");
+    precompile.add_option("-j,--jobs", wanted.jobs, "Compile so many at once (default: one for each core)")
+        ->check(CLI::Range(1, 4096).description(""))
+        ->type_name("COUNT");
+    add_settings(precompile);
+    precompile.callback([&] { status = cli::precompile(wanted); });
+
     add_dump_commands(app, status);
 
     bool clear = false;

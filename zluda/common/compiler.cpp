@@ -214,9 +214,12 @@ std::vector<ptx::Unit> lazy_units(const std::vector<ptx::StoredUnit>& stored, co
     return units;
 }
 
-std::string no_ptx_message(const std::string& file, const std::string& other_code) {
-    return format("{} has no PTX{}{}; build it with nvcc's -gencode=arch=compute_80,code=compute_80", file,
-                  other_code.empty() ? "" : ", only ", other_code);
+std::string no_ptx_message(const std::string& subject, const std::string& other_code, const std::string& path) {
+    const char* remedy = (subject + path).find("torch_cuda") == std::string::npos
+                             ? "build it with nvcc's -gencode=arch=compute_80,code=compute_80"
+                             : "PyTorch's wheels on PyPI have none, so install conda-forge's build: "
+                               "CONDA_OVERRIDE_CUDA=12.9 conda install -c conda-forge pytorch-gpu";
+    return format("{} has no PTX{}{}; {}", subject, other_code.empty() ? "" : ", only ", other_code, remedy);
 }
 
 }  // namespace zluda

@@ -48,7 +48,7 @@ private:
 /// Units without a name take `fallback_name`.
 std::vector<ptx::Unit> lazy_units(const std::vector<ptx::StoredUnit>& stored, const std::string& fallback_name);
 
-/// What to tell a user whose program has no PTX.
-std::string no_ptx_message(const std::string& file, const std::string& other_code);
+/// What to tell a user whose program has no PTX. `path` is the file's, if `subject` does not give it.
+std::string no_ptx_message(const std::string& subject, const std::string& other_code, const std::string& path = "");
 
 }  // namespace zluda

@@ -1,21 +1,15 @@
 #include <algorithm>
 
 #include "support/bits.h"
+#include "zluda/common/busy_kernels.h"
 #include "zluda/common/compiler.h"
 #include "zluda/driver/code/module.h"
 
 namespace zluda::driver {
 namespace {
 
-/// A block shape is worth a compilation of its own after this many threads. A launch counts for at least
-/// `least_launch_weight`, because a small grid that is launched again and again is busy too.
-constexpr uint64_t busy_weight = uint64_t{1} << 21;
-constexpr uint64_t least_launch_weight = 1024;
 /// A program that tries many block shapes gets the general variant for the later ones.
 constexpr size_t max_specialised_shapes = 8;
-
-/// For a question about a kernel that has not been launched: its variant then suits most first launches too.
-constexpr uint32_t likely_block_threads = 256;
 
 /// Programs divide by the count of registers, which not every target has.
 constexpr int nominal_registers = 32;
@@ -67,8 +61,7 @@ bool Function::has_proved_busy(const backend::LaunchShape& shape) {
         }
         use = shapes_.insert(shapes_.end(), {shape.block});
     }
-    const uint64_t threads = std::min(shape.grid.count(), busy_weight) * shape.block.count();
-    use->weight = std::min(busy_weight, use->weight + std::max(threads, least_launch_weight));
+    use->weight = weight_after(use->weight, shape);
     return use->weight == busy_weight;
 }
 

@@ -1,0 +1,58 @@
+#!/usr/bin/env python3
+"""PyTorch, cuBLAS and llama.cpp on the CPU device, beside their own CPU paths: compare.py BUILD TOOLS."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+SIZES = ("512", "1024", "2048")
+
+
+def row(name: str, ours: float, theirs: float) -> None:
+    print(f"| {name} | {ours:.4g} | {theirs:.4g} | {ours / theirs:.2f} |", flush=True)
+
+
+def main(build: Path, tools: Path, cache: str) -> None:
+    def run(*command: str | Path) -> Any:
+        launcher: list[str | Path] = [build / "bin/zluda", "run", "--backend", "cpu", "--"]
+        environment = os.environ | {"CUDA_CACHE_PATH": cache}
+        result = subprocess.run([*launcher, *command], env=environment, capture_output=True, text=True)
+        if result.returncode:
+            raise SystemExit(result.stderr)
+        return json.loads(result.stdout)
+
+    def measure(*arguments: str | Path) -> Any:
+        return run(tools / "pytorch/bin/python", "-B", Path(__file__).with_name("measure.py"), *arguments)
+
+    print("| Measure | CPU device | Own CPU path | Ratio |\n|---|---|---|---|")
+    for batch in ("1", "8"):
+        own, cold, warm = (measure("resnet", device, batch) for device in ("cpu", "cuda", "cuda"))
+        if batch == "1":
+            row("ResNet-18, seconds to the first result, empty cache", cold["first"], own["first"])
+            row("ResNet-18, seconds to the first result, warm cache", warm["first"], own["first"])
+        row(f"ResNet-18, batch {batch}, ms", warm["steady"] * 1e3, own["steady"] * 1e3)
+        row(f"ResNet-18, batch {batch}, peak MB", warm["megabytes"], own["megabytes"])
+
+    openblas = build / "lib/zluda/openblas/libscipy_openblas.so"
+    ours, theirs = measure("sgemm", "cublas", *SIZES), measure("sgemm", openblas, *SIZES)
+    for size in SIZES:
+        row(f"cublasSgemm of order {size}, ms", ours[size] * 1e3, theirs[size] * 1e3)
+
+    def tokens_per_second(*options: str) -> list[float]:
+        model, threads = tools / "smollm2-Q4_K_M.gguf", str(len(os.sched_getaffinity(0)))
+        sizes = ("-p", "64", "-n", "16", "-r", "3", "-t", threads)
+        results = run(tools / "pytorch/bin/llama-bench", "-m", model, *sizes, "-o", "json", *options)
+        return [max(result["samples_ts"]) for result in results]
+
+    rates = zip(tokens_per_second("-ngl", "99"), tokens_per_second("-ngl", "0", "-dev", "none"), strict=True)
+    for name, pair in zip(("prompt", "generation"), rates, strict=True):
+        row(f"llama.cpp Q4_K_M, {name}, tokens per second", *pair)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(sys.argv[1]), Path(sys.argv[2]), folder)
