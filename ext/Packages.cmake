@@ -81,8 +81,8 @@ find_path(CUDA_INCLUDE_DIR cudaTypedefs.h HINTS "${cuda_root}/include" /usr/loca
 add_library(ext::cuda_headers INTERFACE IMPORTED)
 target_include_directories(ext::cuda_headers INTERFACE "${CUDA_INCLUDE_DIR}")
 
-# The headers of cuBLAS 13.1 and cuDNN 9.19, from which the maths libraries' exports are generated. The scripts install
-# them under ZLUDA_TOOLS only if the toolkit's will not do.
+# The headers of cuBLAS 13.1, cuDNN 9.19 and cuFFT 12.0, from which the maths libraries' exports are generated. The
+# scripts install them under ZLUDA_TOOLS only if the toolkit's will not do.
 find_path(MATHS_INCLUDE_DIR cudnn_version.h PATHS "${ZLUDA_TOOLS}/maths-headers" "${CUDA_INCLUDE_DIR}"
     NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 

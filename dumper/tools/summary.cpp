@@ -157,7 +157,8 @@ void Summary::call_returns(const Json& record) {
     // The runtime probes for functions, tables and a current context as a matter of course.
     const bool is_probe = call.function.starts_with("cuGetProcAddress") || call.function == "cuGetExportTable" ||
                           call.function.starts_with("cuCtxGetDevice") || result == "CUDA_ERROR_NOT_READY";
-    const bool library_fails = result.find("_STATUS_") != std::string::npos && !result.ends_with("_SUCCESS");
+    const bool library_fails =
+        (result.find("_STATUS_") != std::string::npos || result.starts_with("CUFFT_")) && !result.ends_with("_SUCCESS");
     if ((result.starts_with("CUDA_ERROR_") && !is_probe) || library_fails) call_fails(call, result);
 }
 

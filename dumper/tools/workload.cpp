@@ -2,7 +2,7 @@
 
 #include "dumper/format.h"
 #include "dumper/tools/reading.h"
-#include "zluda/common/busy_kernels.h"
+#include "zluda/common/variants.h"
 
 namespace zluda::dumper {
 namespace {

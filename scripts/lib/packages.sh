@@ -61,15 +61,15 @@ need_toolkit() {
     ln -sfn lib "$tools/cuda/lib64"
 }
 
-# The toolkit may lack the headers of cuBLAS and cuDNN, or have other versions. Only the headers of the wheels are kept.
+# The toolkit may lack the maths libraries' headers, or have other versions. Only the headers of the wheels are kept.
 need_maths_headers() (
     include=$(dirname "$(realpath "$(command -v nvcc || echo /usr/local/cuda/bin/nvcc)" 2>/dev/null)")/../include
-    version=$(awk '$1 == "#define" && $2 ~ /^(CUBLAS_VER|CUDNN)_(MAJOR|MINOR)$/ { printf "%s.", $3 }' \
-        "$include/cublas_api.h" "$include/cudnn_version.h" 2>/dev/null || true)
-    [[ ! -e $tools/maths-headers && ($version != 13.1.9.19. || -e $tools/cuda) ]] || return 0
-    need_wheels maths-wheels --no-deps nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56
+    version=$(awk '$1 == "#define" && $2 ~ /^(CUBLAS_VER|CUDNN|CUFFT_VER)_(MAJOR|MINOR)$/ { printf "%s.", $3 }' \
+        "$include/cublas_api.h" "$include/cudnn_version.h" "$include/cufft.h" 2>/dev/null || true)
+    [[ ! -e $tools/maths-headers && ($version != 13.1.9.19.12.0. || -e $tools/cuda) ]] || return 0
+    need_wheels maths-wheels --no-deps nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56 nvidia-cufft==12.0.0.61
     headers=$(mktemp -d "$tools/maths-headers.XXXXXX")
-    cp "$tools"/maths-wheels/lib/python3*/site-packages/nvidia/*/include/{cublas,cudnn}*.h "$headers"
+    cp "$tools"/maths-wheels/lib/python3*/site-packages/nvidia/*/include/{cublas,cudnn,cufft,cudalibxt}*.h "$headers"
     mv -T "$headers" "$tools/maths-headers"
     rm -r "$tools/maths-wheels"
 )

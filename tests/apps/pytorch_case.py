@@ -49,11 +49,11 @@ class Models(Case):
         self.close(got, expected)
 
     def test_resnet_training(self):
-        batch, classes = images(8, 64), torch.arange(8)
+        batch, classes = torch.randn(8, 3, 64, 64), torch.arange(8)
 
         def losses(device):
             model = ResNet18().to(device)
-            optimiser = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.5)
+            optimiser = torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9)
             for _ in range(20):
                 loss = functional.cross_entropy(model(batch.to(device)), classes.to(device))
                 optimiser.zero_grad()
@@ -63,7 +63,9 @@ class Models(Case):
 
         expected, got = list(losses("cpu")), list(losses("cuda"))
         self.assertLess(got[-1], got[0] / 2)
-        torch.testing.assert_close(got, expected, rtol=0.02, atol=0.01)
+        # A last bit that differs can flip a ReLU, so any two runs drift apart as they go on.
+        self.close(got[:4], expected[:4])
+        torch.testing.assert_close(got, expected, rtol=0.08, atol=0)
 
     @torch.no_grad()
     def test_gpt2(self):

@@ -25,7 +25,7 @@ class Precompile(Case):
         program = shutil.copy(PROGRAMS / "linked", self.folder / "environment/bin")
         self.assertIn("compiled kernel", self.cached("precompile", "--jobs", "2", "environment").stderr)
         self.assert_warm("precompile", "environment")
-        self.assertIn("found in the cache", self.cached("run", program).stderr)
+        self.assert_warm("run", program)
 
     def test_a_dump_gives_the_variants_that_were_used(self):
         self.cached("run", "--dump", "dump", PROGRAMS / "linked", cache="other")

@@ -11,7 +11,7 @@ function(maths_test name device library)
             "${CMAKE_CURRENT_SOURCE_DIR}/test_${library}.py")
 endfunction()
 
-foreach(library cublas cublaslt cudnn)
+foreach(library cublas cublaslt cudnn cufft)
     maths_test(openblas cpu ${library} MATHS_LARGE=1 ZLUDA_CPU_THREADS=3)
     maths_test(portable cpu ${library} ZLUDA_BLAS=portable MATHS_BLAS_VERSION=12)
     # The later run finds most of its kernels in the cache.

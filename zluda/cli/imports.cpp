@@ -19,6 +19,7 @@ constexpr Support exports[] = {
 #include "generated/cublasLt_support.inc"
 #include "generated/cublas_support.inc"
 #include "generated/cudnn_support.inc"
+#include "generated/cufft_support.inc"
 };
 
 /// Both libcublas.so.13 and CUBLAS64_13.DLL are "cublas" and 13.
@@ -34,6 +35,7 @@ struct LibraryName {
 
     bool is_ours() const {
         if (family == "cublas" || family == "cublaslt") return version == 12 || version == 13;
+        if (family == "cufft") return version == 11 || version == 12;
         return family == "cudnn" && version == 9;
     }
 
@@ -47,7 +49,7 @@ bool has_prefix(std::string_view function, std::string_view prefix) {
 }
 
 void judge_function(const std::string& name, ImportsVerdict& verdict) {
-    const bool is_of_library = has_prefix(name, "cublas") || has_prefix(name, "cudnn");
+    const bool is_of_library = has_prefix(name, "cublas") || has_prefix(name, "cudnn") || has_prefix(name, "cufft");
     if (!is_of_library && !has_prefix(name, "cu")) return;
     const Support* known = std::ranges::find(exports, name, &Support::function);
     const bool is_graphics = std::ranges::any_of(std::array{"GL", "VDPAU", "D3D"},

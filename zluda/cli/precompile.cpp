@@ -10,17 +10,17 @@
 #include "support/wildcard.h"
 #include "zluda/cli/commands.h"
 #include "zluda/cli/file_formats.h"
-#include "zluda/common/busy_kernels.h"
+#include "zluda/cli/imports.h"
 #include "zluda/common/compiler.h"
 #include "zluda/common/devices.h"
 #include "zluda/common/link_result.h"
 #include "zluda/common/progress.h"
+#include "zluda/common/variants.h"
 
 namespace zluda::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Uses = std::vector<dumper::Workload::Use>;
 
 struct Module {
     std::string subject;  ///< as the driver will name it, which is part of the cache's key
@@ -69,12 +69,6 @@ private:
     std::vector<std::string> problems_;
 };
 
-/// Our own libraries take their place, so their kernels never run.
-bool is_replaced(const fs::path& file) {
-    const std::string name = file.filename().string();
-    return name.starts_with("libcublas") || name.starts_with("libcudnn");
-}
-
 void Precompiler::add_file(const std::string& path, bool was_named) {
     const auto file = std::make_shared<os::MappedFile>(path);
     const std::string_view bytes = file->bytes();
@@ -118,7 +112,7 @@ void Precompiler::add_path(const std::string& path, bool was_named) try {
     for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
         const bool is_wanted =
             fs::is_regular_file(entry.symlink_status()) && may_hold_code(entry.path().generic_string());
-        if (fs::is_directory(entry.symlink_status()) || (is_wanted && !is_replaced(entry.path())))
+        if (fs::is_directory(entry.symlink_status()) || (is_wanted && !is_replaced(entry.path().filename().string())))
             entries.insert(entry.path().string());
     }
     for (const std::string& entry : entries) add_path(entry, false);
@@ -126,12 +120,22 @@ void Precompiler::add_path(const std::string& path, bool was_named) try {
     problems_.push_back(format("{} cannot be read: {}", path, error.what()));
 }
 
-/// Without a dump, the block's shape has to be guessed.
-Uses likely_uses(const ptx::KernelInfo& kernel) {
-    const uint32_t* fixed = kernel.required_block;
-    const backend::Extent block{fixed[0] ? fixed[0] : std::min(likely_block_threads, kernel.max_threads),
-                                std::max(fixed[1], 1U), std::max(fixed[2], 1U)};
-    return {{{{}, block}}};
+/// Without a dump, the blocks' shapes are not known.
+std::set<backend::Variant> variants_of(const ptx::KernelInfo& kernel, const dumper::Workload* workload,
+                                       const backend::Device& device) {
+    const auto variant = [&](const backend::LaunchShape& shape, bool is_busy) {
+        return device.variant_for(shape, kernel.static_shared_bytes, is_busy);
+    };
+    if (!workload) {
+        const backend::LaunchShape likely{{}, {likely_block_threads}};
+        const bool takes_substitute = variant(likely, false) != variant(likely, true);
+        return {takes_substitute ? variant_for_any_block(device, likely, kernel.static_shared_bytes)
+                                 : variant(likely, false)};
+    }
+    std::set<backend::Variant> variants;
+    for (const dumper::Workload::Use& use : workload->kernels.at(kernel.name))
+        variants.insert({variant(use.shape, false), variant(use.shape, use.weight == busy_weight)});
+    return variants;
 }
 
 void Precompiler::plan(const Module& module) {
@@ -139,17 +143,12 @@ void Precompiler::plan(const Module& module) {
     for (const ptx::KernelInfo& kernel : program->kernels()) {
         if (module.workload && !module.workload->kernels.contains(kernel.name)) continue;
         if (!matches_wildcards("*" + pattern_ + "*", kernel.name)) continue;
-        std::set<std::pair<std::string, backend::Variant>> planned;
-        for (const auto& use : module.workload ? module.workload->kernels.at(kernel.name) : likely_uses(kernel)) {
-            for (const auto& device : devices_) {
-                for (const bool specialises : {false, use.weight == busy_weight}) {
-                    const backend::Variant variant =
-                        device->variant_for(use.shape, kernel.static_shared_bytes, specialises);
-                    if (planned.emplace(wire::encode(device->info().target), variant).second)
-                        jobs_.push_back(
-                            {program, static_cast<size_t>(&kernel - program->kernels().data()), device.get(), variant});
-                }
-            }
+        std::set<std::string> targets;
+        for (const auto& device : devices_) {
+            if (!targets.insert(wire::encode(device->info().target)).second) continue;
+            for (const backend::Variant variant : variants_of(kernel, module.workload.get(), *device))
+                jobs_.push_back(
+                    {program, static_cast<size_t>(&kernel - program->kernels().data()), device.get(), variant});
         }
     }
 }

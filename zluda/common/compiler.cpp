@@ -100,9 +100,17 @@ Compiler::Compiler(const Settings& settings)
       program_(helper_program("zluda-compiler")),
       cache_(settings.cache_folder, settings.cache_bytes) {}
 
+Digest Compiler::key_of(const std::string& request) const {
+    return digest_of(format("code {} {}", build_of(program_), digest_of(request).hex()));
+}
+
+bool Compiler::has_compiled(const backend::CompileRequest& request) const {
+    return cache_.find(key_of(wire::encode(request))).has_value();
+}
+
 backend::Code Compiler::compile(const backend::CompileRequest& request, const std::string& subject) {
     const std::string encoded = wire::encode(request);
-    const Digest key = digest_of(format("code {} {}", build_of(program_), digest_of(encoded).hex()));
+    const Digest key = key_of(encoded);
     const auto start = std::chrono::steady_clock::now();
 
     const std::optional<std::string> cached = cache_.find(key);

@@ -24,6 +24,8 @@ public:
     /// `subject` names the job in messages.
     backend::Code compile(const backend::CompileRequest& request, const std::string& subject);
 
+    bool has_compiled(const backend::CompileRequest& request) const;
+
     /// Also caches what a vendor's driver makes of the code.
     std::unique_ptr<backend::Kernel> load(backend::Device& device, backend::Code code, backend::Variant variant);
 
@@ -31,6 +33,7 @@ public:
     std::unique_ptr<ptx::Program> index(const std::vector<ptx::StoredUnit>& units, const std::string& subject);
 
 private:
+    Digest key_of(const std::string& request) const;
     backend::Code ask_worker(const std::string& request, const std::string& subject);
     std::unique_ptr<os::Worker> take_idle_worker();
     void give_back(std::unique_ptr<os::Worker> worker);

@@ -33,7 +33,9 @@ Replacement replacements[] = {{"libcuda.so"},
                               {"libcublas.so", ".12", false},
                               {"libcublasLt.so", ".13", false},
                               {"libcublasLt.so", ".12", false},
-                              {"libcudnn.so", ".9", false}};
+                              {"libcudnn.so", ".9", false},
+                              {"libcufft.so", ".12", false},
+                              {"libcufft.so", ".11", false}};
 
 bool starts_with(const char* text, const char* start) { return std::strncmp(text, start, std::strlen(start)) == 0; }
 

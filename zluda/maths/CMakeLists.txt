@@ -1,6 +1,6 @@
-# cuBLAS, cuBLASLt and cuDNN: thin fronts over one core, which each of them links.
+# cuBLAS, cuBLASLt, cuDNN and cuFFT: thin fronts over one core, which each of them links.
 
-foreach(name cublas cublasLt cudnn)
+foreach(name cublas cublasLt cudnn cufft)
     set(files ${name}_api.h ${name}_exports.cpp ${name}_refusals.cpp ${name}_support.inc)
     list(TRANSFORM files PREPEND "${generated}/")
     add_custom_command(OUTPUT ${files}
@@ -65,14 +65,22 @@ foreach(name cublas cublasLt)
         maths_library(${name} ${version} "cublas*" cublas/version.cpp)
         target_compile_definitions(zluda_${name}${version} PRIVATE ZLUDA_BLAS_MAJOR=${version})
     endforeach()
-    # The name without a version belongs to the newer.
-    if(NOT WIN32)
-        set_target_properties(zluda_${name}12 PROPERTIES SUFFIX .so.12)
-        set_property(TARGET zluda_${name}12 PROPERTY SOVERSION)
-    endif()
 endforeach()
 
 file(GLOB cudnn_sources CONFIGURE_DEPENDS cudnn/*.cpp)
 maths_front(cudnn ${cudnn_sources})
 set_source_files_properties(cudnn/host_unfolding.cpp PROPERTIES COMPILE_OPTIONS -O2)
 maths_library(cudnn 9 "cudnn*")
+
+maths_front(cufft cufft/plans.cpp cufft/transform.cpp)
+foreach(version 11 12)
+    maths_library(cufft ${version} "cufft*; __cufft*" cufft/version.cpp)
+    target_compile_definitions(zluda_cufft${version} PRIVATE ZLUDA_FOURIER_MAJOR=${version})
+endforeach()
+
+# The name without a version belongs to the newer.
+if(NOT WIN32)
+    set_property(TARGET zluda_cublas12 zluda_cublasLt12 zluda_cufft11 PROPERTY SOVERSION)
+    set_property(TARGET zluda_cublas12 zluda_cublasLt12 PROPERTY SUFFIX .so.12)
+    set_property(TARGET zluda_cufft11 PROPERTY SUFFIX .so.11)
+endif()

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "support/bits.h"
-#include "zluda/common/busy_kernels.h"
 #include "zluda/common/compiler.h"
+#include "zluda/common/variants.h"
 #include "zluda/driver/code/module.h"
 
 namespace zluda::driver {
@@ -66,14 +66,20 @@ bool Function::has_proved_busy(const backend::LaunchShape& shape) {
 }
 
 std::shared_ptr<const LoadedKernel> Function::load_for_launch(const backend::LaunchShape& shape) {
-    return load_variant(context->device.backend->variant_for(shape, info.static_shared_bytes, has_proved_busy(shape)));
+    if (!has_proved_busy(shape)) return load(shape);
+    const backend::Variant variant = context->device.backend->variant_for(shape, info.static_shared_bytes, true);
+    return load_variant(variant, variant);
 }
 
 std::shared_ptr<const LoadedKernel> Function::load(const backend::LaunchShape& shape) {
-    return load_variant(context->device.backend->variant_for(shape, info.static_shared_bytes, false));
+    const backend::Device& device = *context->device.backend;
+    const backend::Variant variant = device.variant_for(shape, info.static_shared_bytes, false);
+    // A back end that has no special variant for busy kernels would be left with the substitute for good.
+    const bool is_best = variant == device.variant_for(shape, info.static_shared_bytes, true);
+    return load_variant(variant, is_best ? variant : variant_for_any_block(device, shape, info.static_shared_bytes));
 }
 
-std::shared_ptr<const LoadedKernel> Function::load_variant(backend::Variant variant) {
+std::shared_ptr<const LoadedKernel> Function::load_variant(backend::Variant variant, backend::Variant substitute) {
     if (const auto found = variants_.find(variant); found != variants_.end()) return found->second;
     Device& device = context->device;
     const ptx::Program& program = image->program();
@@ -86,12 +92,18 @@ std::shared_ptr<const LoadedKernel> Function::load_variant(backend::Variant vari
     }
     if (const auto found = variants_.find(variant); found != variants_.end()) return found->second;
     const auto loaded = std::make_shared<LoadedKernel>();
+    const bool may_substitute = substitute != variant && !variants_.contains(substitute);
     {
         const Unlocked unlocked;
-        backend::Code code = compiler().compile(
-            {device.info().target, variant, backend::Output::code, {program.source_of(index)}}, "kernel " + info.name);
+        backend::CompileRequest request{
+            device.info().target, variant, backend::Output::code, {program.source_of(index)}};
+        if (may_substitute && !compiler().has_compiled(request)) {
+            request.variant = substitute;
+            if (!compiler().has_compiled(request)) request.variant = variant;
+        }
+        backend::Code code = compiler().compile(request, "kernel " + info.name);
         loaded->compiled = code.kernels.at(0);
-        loaded->kernel = compiler().load(*device.backend, std::move(code), variant);
+        loaded->kernel = compiler().load(*device.backend, std::move(code), request.variant);
     }
 
     const auto owner = module();

@@ -63,7 +63,8 @@ public:
     std::vector<std::byte> pending_parameters;
 
 private:
-    std::shared_ptr<const LoadedKernel> load_variant(backend::Variant variant);
+    /// `substitute` is taken in its place if only that is in the cache, as it is after `zluda precompile`.
+    std::shared_ptr<const LoadedKernel> load_variant(backend::Variant variant, backend::Variant substitute);
     bool has_proved_busy(const backend::LaunchShape& shape);
 
     const std::weak_ptr<Module> module_;

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-DECORATION = re.compile(r"\b(CUBLASAPI|CUBLASWINAPI|CUDNNWINAPI|CUDNN_DEPRECATED)\b")
-PROTOTYPE = re.compile(r"(?<=[;{}])\s*((?:const\s+)?\w+\s*\*?)\s*\b(cu(?:blas|dnn)\w+)\s*\(([^()]*)\)\s*(?=;)")
+DECORATION = re.compile(r"\b(CUBLASAPI|CUBLASWINAPI|CUDNNWINAPI|CUDNN_DEPRECATED|CUFFTAPI)\b")
+PROTOTYPE = re.compile(r"(?<=[;{}])\s*((?:const\s+)?\w+\s*\*?)\s*\b(cu(?:blas|dnn|fft)\w+)\s*\(([^()]*)\)\s*(?=;)")
 ELEMENT_POINTER = re.compile(r"(const )?(float|double|cu\w*Complex|__half|__nv_bfloat16|void)\*( const\*)?")
 
 # What the letters before a BLAS routine's name say: the elements' type, and that of the results.
@@ -130,6 +130,6 @@ def describe(name: str, include: Path) -> Library:
 
     enumeration = re.search(rf"\{{([^{{}}]*)\}}\s*{table['status']}\s*;", read_header(include / table["status_header"]))
     assert enumeration
-    statuses = re.findall(r"(\w+_STATUS_\w+)\s*=\s*\d+", enumeration[1])
+    statuses = re.findall(r"(?:^|,)\s*(\w+)\s*=\s*\d", enumeration[1])
     ordered = [functions[each] for each in sorted(functions)]
     return Library(name, table["own_header"], table["status"], ordered, statuses, "families" in table)

@@ -1,4 +1,4 @@
-// When a kernel is worth a compilation for its block shape. The driver and `zluda precompile` must agree on it.
+// Which variants of a kernel are compiled. The driver and `zluda precompile` must agree on it.
 #pragma once
 
 #include <algorithm>
@@ -12,6 +12,14 @@ inline constexpr uint64_t busy_weight = uint64_t{1} << 21;
 
 /// For a question about a kernel that has not been launched: its variant then suits most first launches too.
 inline constexpr uint32_t likely_block_threads = 256;
+
+/// A variant that suits any block, and this launch in other respects.
+inline backend::Variant variant_for_any_block(const backend::Device& device, backend::LaunchShape shape,
+                                              uint32_t static_shared_bytes) {
+    // Nothing about this one is regular, so a back end can assume nothing.
+    shape.block = {3, 3, 3};
+    return device.variant_for(shape, static_shared_bytes, false);
+}
 
 /// The weight of a block shape after one more launch, up to `busy_weight`.
 inline uint64_t weight_after(uint64_t weight, const backend::LaunchShape& shape) {
