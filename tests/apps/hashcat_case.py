@@ -17,7 +17,7 @@ hashes = {
     1400: hashlib.sha256(WORD).hexdigest(),
     3200: crypt(WORD, b"$2b$04$abcdefghijklmnopqrstuu").decode(),
 }
-options = ["--backend-ignore-opencl", "--potfile-disable", "--hwmon-disable", "--quiet"]
+options = ["--backend-ignore-opencl", "--potfile-disable", "--quiet"]
 if os.environ["ZLUDA_BACKEND"] != "cpu":
     # A simulator is too slow for hashcat's tuning and for its general kernels.
     hashes = {0: hashes[0]}
