@@ -2,6 +2,8 @@
 //
 // The protocol runs over the worker's standard input and output. Each message is its size (8 bytes, little-endian)
 // and then its wire encoding: a CompileRequest one way, a CompileResponse the other. The worker ends with its input.
+// A response that lists pieces (ptx/passes/pieces.h) is not the last for its request: the worker waits for the list of
+// their Code::bytes, each from a request with that `piece`, and then responds again.
 #pragma once
 
 #include <optional>
@@ -33,17 +35,24 @@ struct CompileRequest {
     Output output = Output::code;
     /// From ptx::Program::source_of. The driver asks for one kernel at a time, `zluda compile` for all of a file's.
     std::vector<std::string> kernel_sources;
+    bool allows_pieces = false;
+    std::string piece;  ///< in place of kernels
 
-    static auto fields(auto& self) { return std::tie(self.target, self.variant, self.output, self.kernel_sources); }
+    static auto fields(auto& self) {
+        return std::tie(self.target, self.variant, self.output, self.kernel_sources, self.allows_pieces, self.piece);
+    }
 };
 
 struct CompiledKernel {
     ptx::KernelFacts facts;
-    uint32_t registers = 0;     ///< per thread, where the target has such a count
-    uint32_t local_bytes = 0;   ///< per thread
-    uint32_t target_flags = 0;  ///< from the code generator to its own runtime
+    uint32_t registers = 0;              ///< per thread, where the target has such a count
+    uint32_t local_bytes = 0;            ///< per thread
+    uint32_t target_flags = 0;           ///< from the code generator to its own runtime
+    Variant variant_bits = ~Variant{0};  ///< the code also suits the variants that agree with its own on these
 
-    static auto fields(auto& self) { return std::tie(self.facts, self.registers, self.local_bytes, self.target_flags); }
+    static auto fields(auto& self) {
+        return std::tie(self.facts, self.registers, self.local_bytes, self.target_flags, self.variant_bits);
+    }
 };
 
 struct Code {
@@ -59,8 +68,9 @@ struct CompileResponse {
     std::optional<Status> failure;
     std::string message;  ///< of the failure
     Code code;
+    std::vector<std::string> pieces;
 
-    static auto fields(auto& self) { return std::tie(self.failure, self.message, self.code); }
+    static auto fields(auto& self) { return std::tie(self.failure, self.message, self.code, self.pieces); }
 };
 
 }  // namespace zluda::backend

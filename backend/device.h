@@ -161,6 +161,12 @@ public:
     /// `code` holds one kernel, compiled for `info().target` in `variant`.
     virtual std::unique_ptr<Kernel> load(const Code& code, Variant variant) = 0;
 
+    /// Kernel::blocks_per_multiprocessor, where it is known without compiling the kernel.
+    virtual std::optional<uint32_t> blocks_per_multiprocessor(uint32_t /*block_threads*/,
+                                                              uint64_t /*shared_bytes*/) const {
+        return std::nullopt;
+    }
+
     // These throw Status::not_supported unless DeviceInfo announces them.
     virtual Address reserve(uint64_t bytes, uint64_t alignment, Address preferred);
     virtual void unreserve(Address address, uint64_t bytes);

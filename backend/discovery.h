@@ -27,13 +27,14 @@ struct Checks {
 };
 
 struct Options {
-    uint32_t threads = 0;       ///< ZLUDA_CPU_THREADS; 0 follows the affinity and the cgroup
-    uint64_t memory_bytes = 0;  ///< ZLUDA_CPU_MEMORY; likewise
-    uint32_t devices = 1;       ///< ZLUDA_CPU_DEVICES: the CPU split into several
-    bool scalar = false;        ///< ZLUDA_CPU_PATH=scalar
-    std::string processor;      ///< ZLUDA_CPU_TARGET: one of LLVM's names, in place of this machine's features
-    bool perf_map = false;      ///< ZLUDA_CPU_PERF_MAP: name kernels to perf
-    bool debug = false;         ///< ZLUDA_DEBUG: code that a debugger can step through
+    uint32_t threads = 0;        ///< ZLUDA_CPU_THREADS; 0 follows the affinity and the cgroup
+    uint64_t memory_bytes = 0;   ///< ZLUDA_CPU_MEMORY; likewise
+    uint32_t devices = 1;        ///< ZLUDA_CPU_DEVICES: the CPU split into several
+    bool scalar = false;         ///< ZLUDA_CPU_PATH=scalar
+    bool always_vector = false;  ///< ZLUDA_CPU_PATH=vector
+    std::string processor;       ///< ZLUDA_CPU_TARGET: one of LLVM's names, in place of this machine's features
+    bool perf_map = false;       ///< ZLUDA_CPU_PERF_MAP: name kernels to perf
+    bool debug = false;          ///< ZLUDA_DEBUG: code that a debugger can step through
     Checks checks;
 };
 

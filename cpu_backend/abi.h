@@ -35,11 +35,12 @@ struct Block {
 using Entry = void(ZLUDA_KERNEL_ABI*)(const Block* block, uint32_t first, uint32_t end);
 
 struct Descriptor {
-    uint32_t lanes;        ///< 1 on the scalar path
-    uint32_t suspends;     ///< groups wait for each other, so each needs a stack of its own
-    uint32_t polls;        ///< it may wait for another block
-    uint32_t grows_stack;  ///< by recursion or alloca
-    uint64_t stack_bytes;  ///< the frames of all its functions together
+    uint32_t lanes;          ///< 1 on the scalar path
+    uint32_t suspends;       ///< groups wait for each other, so each needs a stack of its own
+    uint32_t polls;          ///< it may wait for another block
+    uint32_t grows_stack;    ///< by recursion or alloca
+    uint64_t stack_bytes;    ///< the frames of all its functions together
+    uint64_t zeroes_inputs;  ///< it runs in the mode that reads subnormal numbers as zero
 };
 
 inline constexpr const char* descriptor_suffix = ".descriptor";
@@ -67,6 +68,7 @@ inline constexpr const char* debug_feature = "debug";
 inline constexpr const char* check_feature = "check";                ///< see checks/abi.h
 inline constexpr const char* check_values_feature = "check-values";  ///< and values have origins
 inline constexpr const char* no_red_zone_feature = "no-red-zone";    ///< Windows may write below the stack pointer
+inline constexpr const char* always_vector_feature = "always-vector";
 inline constexpr const char* tune_feature = "tune=";
 
 }  // namespace zluda::cpu

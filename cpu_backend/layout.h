@@ -22,6 +22,8 @@ struct Layout {
     }
     uint32_t max_threads() const { return size[0] ? size[0] * size[1] * depth : ptx::max_block_threads; }
     backend::Variant variant() const { return std::bit_cast<backend::Variant>(*this); }
+    /// All but those of the exact shape.
+    static backend::Variant inexact_bits() { return Layout{{}, 0, 0xff, 0xff, 0xff}.variant(); }
     static Layout of(backend::Variant variant) { return std::bit_cast<Layout>(variant); }
 };
 

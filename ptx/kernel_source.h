@@ -44,8 +44,11 @@ struct KernelSource {
     uint32_t version = current_version;
     std::vector<Part> parts;  ///< the kernel is first
     std::vector<File> files;  ///< of the units whose parts have .loc
+    /// If not empty, the link names for KernelFacts::variables. They are the whole program's, so that large kernels
+    /// agree on the code of the functions that they share.
+    std::vector<std::string> variables;
 
-    static auto fields(auto& self) { return std::tie(self.version, self.parts, self.files); }
+    static auto fields(auto& self) { return std::tie(self.version, self.parts, self.files, self.variables); }
 };
 
 }  // namespace zluda::ptx

@@ -39,6 +39,14 @@ bool has_source_lines(std::string_view text) {
     return text.find(".loc\t") != std::string_view::npos || text.find(".loc ") != std::string_view::npos;
 }
 
+constexpr size_t max_common_variables = 4096;
+
+bool has_much_to_share(const KernelSource& source) {
+    size_t function_bytes = 0;
+    for (const KernelSource::Part& part : std::span(source.parts).subspan(1)) function_bytes += part.text.size();
+    return function_bytes > 256 << 10;
+}
+
 /// The signatures of the indirect calls in a function.
 std::vector<Signature> prototypes_in(const Source& function) {
     constexpr std::string_view directive = ".callprototype";
@@ -208,6 +216,9 @@ struct Program::Index {
         }
         for (const uint32_t unit : units_with_lines) {
             for (const auto& [number, name] : units.source_files(unit)) source.files.push_back({unit, number, name});
+        }
+        if (has_much_to_share(source) && variables.size() <= max_common_variables) {
+            for (const Variable& variable : variables) source.variables.push_back(variable.link_name);
         }
         return source;
     }

@@ -16,7 +16,7 @@ def sized(data: bytes) -> bytes:
 def failure_of(compiler: Path, family: str, processor: str, source: bytes, timeout: float) -> str | None:
     """backend/compile.h describes the request and the response."""
     target = sized(family.encode()) + sized(processor.encode()) + sized(b"")
-    request = target + struct.pack("<QBQ", 0, 0, 1) + sized(source)
+    request = target + struct.pack("<QBQ", 0, 0, 1) + sized(source) + b"\0" + sized(b"")
     try:
         result = subprocess.run(
             [compiler.resolve()], input=sized(request), capture_output=True, timeout=timeout, check=False
@@ -36,7 +36,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("compiler", type=Path, help="build/libexec/zluda/zluda-compiler")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("family", help="cpu or amdgpu")
+    parser.add_argument("family", help="cpu, amdgpu or spirv")
     parser.add_argument("processor", help="such as x86-64-v3 or gfx1100")
     parser.add_argument("--timeout", type=float, default=600, help="seconds for each kernel")
     options = parser.parse_args()

@@ -9,9 +9,11 @@
 #include "cpu_backend/codegen/checks/instrument.h"
 #include "cpu_backend/codegen/disassemble.h"
 #include "cpu_backend/codegen/entry.h"
+#include "cpu_backend/codegen/flushing.h"
 #include "cpu_backend/codegen/host.h"
 #include "cpu_backend/codegen/primitives.h"
 #include "cpu_backend/codegen/vector/matrix.h"
+#include "cpu_backend/codegen/vector/sinking.h"
 #include "cpu_backend/codegen/vector/vectorise.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
@@ -32,19 +34,52 @@ constexpr const char* scalar_pipeline =
 /// the rare paths' addresses out, and across barriers.
 constexpr const char* final_pipeline =
     "always-inline,globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,early-cse<memssa>,"
-    "sink,adce,simplifycfg)";
+    "adce,simplifycfg)";
+
+/// In instructions. A larger kernel is not compiled again for the exact shape of its blocks.
+constexpr unsigned largest_specialised = 2000;
+
+/// Instruction selection and scheduling take time with the square of a block's length.
+void cut_long_blocks(Function& function) {
+    constexpr unsigned longest = 300;
+    for (BasicBlock& block : function) {
+        unsigned count = 0;
+        for (Instruction& instruction : block) {
+            if (isa<PHINode, AllocaInst, GetElementPtrInst, ExtractValueInst>(instruction) || ++count < longest)
+                continue;
+            const auto is_variable = [](const Instruction& later) { return isa<AllocaInst>(later); };
+            if (block.isEntryBlock() && std::any_of(instruction.getIterator(), block.end(), is_variable)) continue;
+            if (!instruction.isTerminator()) block.splitBasicBlock(&instruction);
+            break;
+        }
+    }
+}
+
+/// The result's `frame_bytes` hold any chain of calls within the module.
+ptx::Toolchain::Emitted emit(const Host& host, Module& module) {
+    const uint64_t functions = count_if(module, [](const Function& function) { return !function.isDeclaration(); });
+    // Processors reorder instructions anyway, and this second scheduler can take longer than all other passes.
+    auto emitted = host.toolchain().emit(module, ptx::Toolchain::Form::object,
+                                         {"post-RA-sched", "Safe Stack instrumentation pass", cut_long_blocks});
+    // Return addresses, and the realignment of frames.
+    emitted.frame_bytes += functions * 256;
+    return emitted;
+}
 
 class Generator {
 public:
-    explicit Generator(const backend::CompileRequest& request)
-        : request_(request), host_(request.target), layout_(Layout::of(request.variant)) {}
+    explicit Generator(const backend::CompileJob& job)
+        : job_(job), request_(job.request), host_(request_.target), pieces_(job.compile_pieces) {}
 
-    void add(ptx::LoweredKernel& kernel) {
+    void add(ptx::LoweredKernel kernel) {
         Module& module = *kernel.module;
         const std::string& name = kernel.facts.name;
         ptx::link_device_library(module);
         if (host_.wants_checks()) checks::mark_program(module);
-        if (!is_watched()) StripDebugInfo(module);
+        const bool is_huge = job_.compile_pieces && !is_watched() && ptx::is_worth_pieces(module);
+        if (is_huge) StripDebugInfo(module);
+        zeroes_inputs_ = host_.has("fma") && !is_watched() && rely_on_zeroed_inputs(module);
+
         host_.adopt(module);
         if (!is_watched()) pass_fragments_by_value(module);
         for (Function& function : module) {
@@ -54,17 +89,29 @@ public:
             function.removeFnAttr(Attribute::AlwaysInline);
             function.addFnAttr(Attribute::NoInline);
         }
+
+        const backend::Variant variant_bits = is_huge ? 0
+                                              : module.getInstructionCount() > largest_specialised
+                                                  ? Layout::inexact_bits()
+                                                  : ~backend::Variant{0};
+        layout_ = Layout::of(request_.variant & variant_bits);
         lower_queries(module, layout_, kernel.facts.parameter_bytes);
         if (is_watched()) prepare_for_watching(module);
         optimise(module, tidy_pipeline);
-        code_.kernels.push_back({.facts = kernel.facts, .local_bytes = ptx::local_bytes_of(module)});
+        code_.kernels.push_back(
+            {.facts = kernel.facts, .local_bytes = ptx::local_bytes_of(module), .variant_bits = variant_bits});
 
-        if (!host_.wants_scalar()) {
+        if (is_huge) {
+            code_.remarks.push_back(name + ": runs on the scalar path, because it is too large");
+            ptx::choose_pieces(module);
+        } else if (!host_.wants_scalar()) {
             const std::unique_ptr<Module> copy = CloneModule(module);
             const Vectorised result = vectorise(*copy, host_, layout_);
+            StripDebugInfo(*copy);
             for (const std::string& remark : result.remarks) code_.remarks.push_back(name + ": " + remark);
             if (result.function) return finish(*result.function, result.descriptor, name);
         }
+        if (!host_.wants_debugging()) StripDebugInfo(module);
         optimise(module, scalar_pipeline);
         Function& thread = *module.getFunction(ptx::kernel_symbol);
         turn_exits_into_returns(thread);
@@ -76,6 +123,7 @@ public:
 
     backend::Code take() {
         if (request_.output == backend::Output::llvm_ir) return std::move(code_);
+        pieces_.append_objects(objects_);
         objects_.push_back(descriptor_object());
         std::vector<std::string> options{"--no-rosegment", "-znorelro", "-znow", "--eh-frame-hdr"};
         // The runtime moves the debug information to where the code is loaded.
@@ -95,11 +143,7 @@ private:
     void prepare_for_watching(Module& module) const {
         host_.toolchain().optimise(module, "always-inline,globaldce");
         if (host_.wants_checks()) checks::instrument(module, host_.wants_values_checked());
-        if (host_.wants_debugging()) {
-            checks::prepare_for_debugger(module);
-        } else {
-            StripDebugInfo(module);
-        }
+        if (host_.wants_debugging()) checks::prepare_for_debugger(module);
     }
 
     void finish(Function& group, Descriptor descriptor, const std::string& name) {
@@ -112,6 +156,7 @@ private:
             group.setLinkage(GlobalValue::ExternalLinkage);
             host_.mark_functions(module);
             host_.toolchain().optimise(module, final_pipeline);
+            sink_addresses(group);
             add_entry_with_barriers(group, descriptor.lanes, divide_up(layout_.max_threads(), descriptor.lanes), name);
             descriptor.suspends = false;
         } else {
@@ -119,15 +164,16 @@ private:
         }
         host_.mark_functions(module);
         ptx::verify(module, "lowering for the CPU");
+        const ptx::Pieces::Needs pieces = pieces_.take_from(module);
         optimise(module, final_pipeline);
+        if (descriptor.lanes > 1) sink_addresses(*module.getFunction(name));
         if (request_.output == backend::Output::llvm_ir) {
             code_.bytes += ptx::ir_text(module);
             return;
         }
-        const uint64_t functions = module.size();
-        ptx::Toolchain::Emitted emitted = host_.toolchain().emit(module);
-        // Return addresses, and the realignment of frames.
-        descriptor.stack_bytes = emitted.frame_bytes + functions * 256;
+        ptx::Toolchain::Emitted emitted = emit(host_, module);
+        descriptor.stack_bytes = emitted.frame_bytes + pieces.stack_bytes;
+        descriptor.zeroes_inputs = zeroes_inputs_;
         objects_.push_back(std::move(emitted.bytes));
         descriptors_.emplace_back(name + descriptor_suffix, descriptor);
     }
@@ -146,9 +192,14 @@ private:
         return host_.toolchain().emit(module).bytes;
     }
 
+    const backend::CompileJob& job_;
     const backend::CompileRequest& request_;
     const Host host_;
-    const Layout layout_;
+    ptx::Pieces pieces_;
+    // Of the kernel at hand.
+    Layout layout_{};
+    bool zeroes_inputs_ = false;
+
     backend::Code code_;
     std::vector<std::string> objects_;
     std::vector<std::pair<std::string, Descriptor>> descriptors_;
@@ -156,13 +207,17 @@ private:
 
 }  // namespace
 
-backend::Code generate(const backend::CompileRequest& request, std::vector<ptx::LoweredKernel> kernels) {
-    Generator generator(request);
-    for (ptx::LoweredKernel& kernel : kernels) {
-        generator.add(kernel);
-        kernel.module.reset();
-    }
+backend::Code generate(const backend::CompileJob& job) {
+    Generator generator(job);
+    for (const std::string& source : job.request.kernel_sources) generator.add(job.lower(source));
     return generator.take();
+}
+
+ptx::CompiledPiece generate_piece(const backend::TargetName& target, Module& piece) {
+    const Host host(target);
+    host.toolchain().optimise(piece, final_pipeline);
+    ptx::Toolchain::Emitted emitted = emit(host, piece);
+    return {std::move(emitted.bytes), emitted.frame_bytes};
 }
 
 }  // namespace zluda::cpu

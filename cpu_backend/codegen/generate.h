@@ -5,6 +5,7 @@
 namespace zluda::cpu {
 
 /// A backend::CodeGenerator.
-backend::Code generate(const backend::CompileRequest& request, std::vector<ptx::LoweredKernel> kernels);
+backend::Code generate(const backend::CompileJob& job);
+ptx::CompiledPiece generate_piece(const backend::TargetName& target, llvm::Module& piece);
 
 }  // namespace zluda::cpu

@@ -27,6 +27,8 @@ Host::Words Host::read(const backend::TargetName& name) {
     for (StringRef word : split(name.features, ',')) {
         if (word == scalar_feature) {
             words.scalar = true;
+        } else if (word == always_vector_feature) {
+            words.always_vector = true;
         } else if (word == debug_feature) {
             words.debug = true;
         } else if (word == check_feature) {
@@ -92,6 +94,7 @@ void Host::mark_functions(Module& module) const {
         function.addFnAttr("prefer-vector-width", "512");
         function.addFnAttr("min-legal-vector-width", "512");
         function.addFnAttr("warn-stack-size", "0");
+
         function.setUWTableKind(UWTableKind::Default);
         function.setDoesNotThrow();
     }

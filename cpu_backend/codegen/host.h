@@ -17,6 +17,8 @@ public:
     bool wants_debugging() const { return words_.debug; }
     bool wants_checks() const { return words_.check; }
     bool wants_values_checked() const { return words_.check_values; }
+    bool wants_vector() const { return words_.always_vector; }
+    bool is_amd() const { return words_.tune.starts_with("znver") || words_.processor.starts_with("znver"); }
     bool is_x86() const;
     bool has(const std::string& x86_feature) const;
 
@@ -28,7 +30,8 @@ public:
 private:
     struct Words {
         std::string triple, processor, features, tune;
-        bool scalar = false, no_red_zone = false, debug = false, check = false, check_values = false;
+        bool scalar = false, always_vector = false, no_red_zone = false, debug = false, check = false,
+             check_values = false;
     };
     static Words read(const backend::TargetName& name);
 

@@ -23,6 +23,14 @@ constexpr uint64_t outer_stack_bytes = 64 << 10;
 /// Host frames are larger than the GPU's, for which programs choose their stack limit.
 constexpr uint64_t stack_growth_factor = 8, least_stack_growth = 64 << 10;
 
+/// Only code for x86 asks for the mode.
+void zero_subnormal_inputs([[maybe_unused]] bool zeroes) {
+#if defined(__x86_64__)
+    constexpr unsigned denormals_are_zero = 0x40;
+    __builtin_ia32_ldmxcsr((__builtin_ia32_stmxcsr() & ~denormals_are_zero) | (zeroes ? denormals_are_zero : 0));
+#endif
+}
+
 }  // namespace
 
 BlockRunner::BlockRunner() : Block{}, shared_pages_(ptx::max_shared_bytes + 2 * shared_margin) {
@@ -84,7 +92,10 @@ void BlockRunner::run(Grid& grid, uint32_t participant) {
     multiprocessor = participant % std::max(hidden.multiprocessors, 1U);
     stop_ = Stop::none;
     const auto start = [](void* runner) { static_cast<BlockRunner*>(runner)->run_blocks(); };
+    const bool zeroes_inputs = grid.launch().kernel->descriptor().zeroes_inputs;
+    if (zeroes_inputs) zero_subnormal_inputs(true);
     zluda_switch_fiber(&host_, start_fiber(stacks + stacks_bytes, start, this));
+    if (zeroes_inputs) zero_subnormal_inputs(false);
     system::leave_kernel();
     report_stop();
 }

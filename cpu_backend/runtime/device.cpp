@@ -134,6 +134,10 @@ public:
         return std::make_unique<Kernel>(code, options_);
     }
 
+    std::optional<uint32_t> blocks_per_multiprocessor(uint32_t block_threads, uint64_t shared_bytes) const override {
+        return resident_blocks(block_threads, shared_bytes);
+    }
+
     Address reserve(uint64_t bytes, uint64_t alignment, Address preferred) override {
         if (!system::can_share_memory) return backend::Device::reserve(bytes, alignment, preferred);
         alignment = std::max(alignment, backend::virtual_memory_granularity);

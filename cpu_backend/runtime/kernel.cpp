@@ -82,10 +82,14 @@ Kernel::Kernel(const backend::Code& code, const Options& options) : checks_(opti
     announcement_.emplace(code.bytes, image.address(), options.perf_map);
 }
 
-uint32_t Kernel::blocks_per_multiprocessor(uint32_t block_threads, uint32_t dynamic_shared_bytes) const {
-    const uint64_t shared = uint64_t{facts_.static_shared_bytes} + dynamic_shared_bytes;
+uint32_t resident_blocks(uint32_t block_threads, uint64_t shared_bytes) {
     const uint64_t by_threads = 2 * ptx::max_block_threads / align_up(std::max(block_threads, 1U), ptx::warp_size);
-    return std::min({by_threads, ptx::max_shared_bytes / std::max<uint64_t>(shared, 1), uint64_t{max_resident_blocks}});
+    const uint64_t by_memory = ptx::max_shared_bytes / std::max<uint64_t>(shared_bytes, 1);
+    return std::min({by_threads, by_memory, uint64_t{max_resident_blocks}});
+}
+
+uint32_t Kernel::blocks_per_multiprocessor(uint32_t block_threads, uint32_t dynamic_shared_bytes) const {
+    return resident_blocks(block_threads, uint64_t{facts_.static_shared_bytes} + dynamic_shared_bytes);
 }
 
 }  // namespace zluda::cpu

@@ -11,6 +11,9 @@
 
 namespace zluda::cpu {
 
+/// On one multiprocessor.
+uint32_t resident_blocks(uint32_t block_threads, uint64_t shared_bytes);
+
 class Kernel final : public backend::Kernel {
 public:
     Kernel(const backend::Code& code, const Options& options);

@@ -45,6 +45,7 @@ backend::TargetName target_name(const Options& options) {
     if (options.checks.any()) add_feature(target, check_feature);
     if (options.checks.init) add_feature(target, check_values_feature);
     if (os::is_windows) add_feature(target, no_red_zone_feature);
+    if (options.always_vector) add_feature(target, always_vector_feature);
     return target;
 }
 

@@ -29,7 +29,7 @@ Target target_of(const backend::TargetName& name) {
             {"amdgcn-amd-amdhsa", processor, ""}};
 }
 
-void translate(Job& job) {
+void translate(Job& job, ptx::Pieces* pieces) {
     const ptx::Toolchain& toolchain = job.target.toolchain;
     StripDebugInfo(job.module);
     toolchain.adopt(job.module);
@@ -50,7 +50,9 @@ void translate(Job& job) {
     lower_queries(job);
     if (job.target.device_atomics) mark_device_atomics(job);
     ptx::verify(job.module, "lowering for AMDGPU");
+    const ptx::Pieces::Needs needs = pieces ? split_off_pieces(job, *pieces) : ptx::Pieces::Needs();
     toolchain.optimise(job.module, "default<O3>");
+    reserve_for_pieces(job, needs);
     if (GlobalValue* other = job.module.getNamedValue(job.facts.name)) other->setName(job.facts.name + ".local");
     job.kernel->setName(job.facts.name);
 }
@@ -75,10 +77,9 @@ void pin_phi_inputs(Function& function) {
     }
 }
 
-ptx::Toolchain::Emitted emit(const Job& job, ptx::Toolchain::Form form) {
+ptx::Toolchain::Emitted emit(const Target& target, Module& module, ptx::Toolchain::Form form) {
     // LLVM 22's machine sinking moves loads across fences and barriers.
-    constexpr ptx::Toolchain::LatePass repair{"Structurize control flow", pin_phi_inputs, "machine-sink"};
-    return job.target.toolchain.emit(job.module, form, &repair);
+    return target.toolchain.emit(module, form, {"machine-sink", "Structurize control flow", pin_phi_inputs});
 }
 
 /// The vector registers that the object's kernel uses, from the MessagePack of its metadata.
@@ -95,32 +96,48 @@ uint32_t registers_of(std::string_view object) {
 
 }  // namespace
 
-backend::Code generate(const backend::CompileRequest& request, std::vector<ptx::LoweredKernel> kernels) {
+backend::Code generate(const backend::CompileJob& whole) {
+    const backend::CompileRequest& request = whole.request;
     const Target target = target_of(request.target);
     backend::Code code;
     std::vector<std::string> objects;
-    for (ptx::LoweredKernel& kernel : kernels) {
-        Job job{*kernel.module, target, Form::of(request.variant), kernel.facts};
+    ptx::Pieces pieces(whole.compile_pieces);
+    for (const std::string& source : request.kernel_sources) {
+        const ptx::LoweredKernel kernel = whole.lower(source);
+        const bool is_huge = whole.compile_pieces && ptx::is_worth_pieces(*kernel.module);
+        const backend::Variant variant_bits = is_huge ? Form{true, true}.variant() : ~backend::Variant{0};
+        Job job{*kernel.module, target, Form::of(request.variant & variant_bits), kernel.facts};
         // Such a kernel can run in no other form.
         if (job.facts.static_shared_bytes > lds_shared_bytes) job.form.spills = job.form.in_parts = true;
-        translate(job);
-        backend::CompiledKernel& compiled =
-            code.kernels.emplace_back(backend::CompiledKernel{.facts = job.facts, .target_flags = job.flags});
+        translate(job, is_huge ? &pieces : nullptr);
+        backend::CompiledKernel& compiled = code.kernels.emplace_back(
+            backend::CompiledKernel{.facts = job.facts, .target_flags = job.flags, .variant_bits = variant_bits});
         for (const std::string& remark : job.remarks) code.remarks.push_back(job.facts.name + ": " + remark);
         if (request.output == backend::Output::llvm_ir) {
             code.bytes += ptx::ir_text(job.module);
         } else if (request.output == backend::Output::assembly) {
-            code.bytes += emit(job, ptx::Toolchain::Form::assembly).bytes;
+            code.bytes += emit(target, job.module, ptx::Toolchain::Form::assembly).bytes;
         } else {
-            ptx::Toolchain::Emitted emitted = emit(job, ptx::Toolchain::Form::object);
+            ptx::Toolchain::Emitted emitted = emit(target, job.module, ptx::Toolchain::Form::object);
             compiled.registers = registers_of(emitted.bytes);
             compiled.local_bytes = emitted.frame_bytes;
             objects.push_back(std::move(emitted.bytes));
         }
-        kernel.module.reset();
     }
+    pieces.append_objects(objects);
     if (request.output == backend::Output::code) code.bytes = ptx::link_shared_object(objects);
     return code;
+}
+
+ptx::CompiledPiece generate_piece(const backend::TargetName& name, Module& piece) {
+    const Target target = target_of(name);
+    target.toolchain.optimise(piece, "default<O3>");
+    record_registers(piece);
+    // Each frame is aligned.
+    const uint64_t padding = 64 * count_if(piece, [](const Function& function) { return !function.isDeclaration(); });
+    ptx::Toolchain::Emitted emitted = emit(target, piece, ptx::Toolchain::Form::object);
+    const uint32_t registers = recorded_registers(emitted.bytes);
+    return {std::move(emitted.bytes), emitted.frame_bytes + padding, registers};
 }
 
 }  // namespace zluda::hip

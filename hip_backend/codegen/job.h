@@ -8,6 +8,7 @@
 #include "hip_backend/abi.h"
 #include "ptx/device_abi.h"
 #include "ptx/lower/primitives.h"
+#include "ptx/passes/pieces.h"
 #include "ptx/passes/toolchain.h"
 
 namespace zluda::hip {
@@ -67,6 +68,15 @@ void choose_flushing(Job& job);
 // local_arrays.cpp
 
 void index_local_arrays(Job& job);
+
+// pieces.cpp
+
+ptx::Pieces::Needs split_off_pieces(Job& job, ptx::Pieces& pieces);
+/// Makes LLVM count the pieces' registers and stack as the kernel's.
+void reserve_for_pieces(Job& job, const ptx::Pieces::Needs& needs);
+/// Makes the object say how many vector registers its functions use at most.
+void record_registers(llvm::Module& piece);
+uint32_t recorded_registers(const std::string& object);
 
 // queries.cpp
 

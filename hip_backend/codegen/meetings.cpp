@@ -26,7 +26,8 @@ constexpr uint32_t explicit_stack_bytes = 8192;
 /// These stay calls until scheduling is over. A matrix product counts as one meeting, and a trap polls for nothing.
 bool is_opaque(const Function& function) {
     const StringRef name = function.getName();
-    return name.starts_with("zluda_mma_") || name == "zluda_trap" || name == "zluda_stack_overflow";
+    return name.starts_with("zluda_mma_") ||
+           is_contained({"zluda_trap", "zluda_stack_overflow", "zluda_fail_assertion"}, name);
 }
 
 void set_inlined(Function& function, bool inlined) {

@@ -109,8 +109,7 @@ extern "C" [[gnu::noinline]] s32 zluda_printf(u64 format_address, u64 arguments)
     return count;
 }
 
-extern "C" [[noreturn, gnu::noinline]] void zluda_fail_assertion(u64 condition, u64 file, u32 line, u64 function,
-                                                                 u64 /*character_bytes*/) {
+extern "C" [[gnu::noinline]] void zluda_record_assertion(u64 condition, u64 file, u32 line, u64 function) {
     add_record(MessageRecord::assertion, [&](Writer& writer) __attribute__((always_inline)) {
         writer.put_string(reinterpret_cast<const char*>(file));
         writer.put_number(line);
@@ -121,6 +120,12 @@ extern "C" [[noreturn, gnu::noinline]] void zluda_fail_assertion(u64 condition, 
         for (u32 axis = 0; axis < 3; ++axis) writer.put_number(thread_id(axis));
         writer.put_string(reinterpret_cast<const char*>(condition));
     });
+}
+
+/// Small, because some targets have to inline whatever ends a thread.
+extern "C" [[noreturn]] void zluda_fail_assertion(u64 condition, u64 file, u32 line, u64 function,
+                                                  u64 /*character_bytes*/) {
+    zluda_record_assertion(condition, file, line, function);
     end_launch(Fault::failed_assertion);
 }
 

@@ -100,6 +100,19 @@ extern "C" double zluda_round_integer_to_f64(u64 value, u32 is_signed, Rounding 
     return round_integer<double, u64, 53>(value, is_signed, rounding);
 }
 
+/// For a mode in which the processor reads subnormal numbers as zero.
+extern "C" double zluda_widen_by_bits(float x) {
+    const u32 bits = bit_cast<u32>(x);
+    const double small = static_cast<s32>(bits & 0x7f'ffff) * 0x1p-149;
+    return pick((bits & 0x7f80'0000) == 0, pick(bits >> 31, -small, small), static_cast<double>(x));
+}
+
+/// For f32 values, so that narrowing the result gives their fma.
+extern "C" double zluda_fma_to_odd(double a, double b, double c) {
+    const auto exact = add_exactly(a * b, c);
+    return correct<u64>(exact.sum, exact.error, Rounding::odd);
+}
+
 f16 zluda_fma_f16(f16 a, f16 b, f16 c) {
     const auto exact = add_exactly(static_cast<float>(a) * static_cast<float>(b), static_cast<float>(c));
     return static_cast<f16>(correct<u32>(exact.sum, exact.error, Rounding::odd));

@@ -25,6 +25,7 @@ KernelTranslation::KernelTranslation(llvm::Module& module, const KernelSource& s
 
 KernelFacts KernelTranslation::run() {
     facts_.name = source_.parts.at(0).symbol.name;
+    facts_.variables = source_.variables;
     llvm::Function* kernel = builder_.add_function(kernel_symbol, ir::none, {});
     for (const KernelSource::Part& part : source_.parts) {
         if (part.text.empty()) continue;
@@ -122,8 +123,10 @@ void KernelTranslation::lay_out_shared_memory() {
 }
 
 uint32_t KernelTranslation::slot_of(const Symbol& variable) {
-    const auto [slot, is_new] = slots_.try_emplace(&variable, facts_.variables.size());
-    if (is_new) facts_.variables.push_back(variable.link_name);
+    const auto [slot, is_new] = slots_.try_emplace(&variable);
+    if (!is_new) return slot->second;
+    slot->second = std::ranges::find(facts_.variables, variable.link_name) - facts_.variables.begin();
+    if (slot->second == facts_.variables.size()) facts_.variables.push_back(variable.link_name);
     return slot->second;
 }
 

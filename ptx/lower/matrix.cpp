@@ -49,6 +49,15 @@ Values read_fragment(Translator& t, size_t operand, size_t count) {
     return values;
 }
 
+Value transpose(Translator& t, Value matrix) {
+    const Value line = t.lane() / 4, word = t.lane() % 4;
+    Values halves;
+    for (uint32_t half = 0; half < 2; ++half) {
+        halves.push_back((shuffle(t, matrix, (word * 2 + half) * 4 + line / 2) >> (line % 2 * 16)).resize(16));
+    }
+    return ir::join(halves);
+}
+
 /// ldmatrix and stmatrix
 void move_rows(Translator& t) {
     ir::Builder& builder = t.builder;
@@ -58,33 +67,18 @@ void move_rows(Translator& t) {
     const Value own_row = space == Space::shared ? address : builder.generic_to_shared(address.resize(64));
     const Value line = t.lane() / 4, word = t.lane() % 4;
     Values values = loads ? Values(t.function.elements_of(t.operand(0)).size()) : t.read_all(1);
-    const uint32_t pieces = t.has("trans") ? 2 : 1;
-    const ir::Access access{.alignment = 4 / pieces};
+    const auto oriented = [&](Value matrix) { return t.has("trans") ? transpose(t, matrix) : matrix; };
     synchronize(t);
     for (size_t matrix = 0; matrix < values.size(); ++matrix) {
-        Values parts = loads ? Values(pieces) : ir::split(values[matrix], pieces);
-        for (uint32_t piece = 0; piece < pieces; ++piece) {
-            const Value row = shuffle(t, own_row, (pieces == 1 ? line : word * 2 + piece) + 8 * matrix);
-            const Value pointer = builder.pointer_to(row + (pieces == 1 ? word * 4 : line * 2), space::shared);
-            if (loads) {
-                parts[piece] = builder.load(ir::integer(32 / pieces), pointer, access);
-            } else {
-                builder.store(parts[piece], pointer, access);
-            }
+        const Value pointer = builder.pointer_to(shuffle(t, own_row, line + 8 * matrix) + word * 4, space::shared);
+        if (loads) {
+            values[matrix] = oriented(builder.load(ir::i32, pointer, {.alignment = 4}));
+        } else {
+            builder.store(oriented(values[matrix]), pointer, {.alignment = 4});
         }
-        values[matrix] = ir::join(parts);
     }
     synchronize(t);
     if (loads) t.write_all(values);
-}
-
-Value transpose(Translator& t) {
-    const Value line = t.lane() / 4, word = t.lane() % 4;
-    Values halves;
-    for (uint32_t half = 0; half < 2; ++half) {
-        halves.push_back((shuffle(t, t.read(1), (word * 2 + half) * 4 + line / 2) >> (line % 2 * 16)).resize(16));
-    }
-    return ir::join(halves);
 }
 
 Value array_of(ir::Builder& builder, const Values& values) {
@@ -321,7 +315,7 @@ private:
 
 void translate_matrix(Translator& t) {
     if (t.is("ldmatrix") || t.is("stmatrix")) return move_rows(t);
-    if (t.is("movmatrix")) return t.write(transpose(t));
+    if (t.is("movmatrix")) return t.write(transpose(t, t.read(1)));
     if (t.is("mma") || t.has("mma")) return Product(t).run();
     FragmentTransfer(t).run();
 }

@@ -27,7 +27,8 @@ SmallPtrSet<BasicBlock*, 8> blocks_entered_with(Instruction& value) {
 }  // namespace
 
 void cut_at(Function& function, MutableArrayRef<Cut> cuts, bool entry_stays, Carrier carry) {
-    for (Cut& cut : cuts) {
+    // From the back, so that each split moves few instructions.
+    for (Cut& cut : reverse(cuts)) {
         // A block for the cut alone, which later cuts do not split.
         cut.before = cut.call->getParent()->splitBasicBlock(cut.call);
         cut.after = cut.before->splitBasicBlock(cut.call);

@@ -19,10 +19,33 @@ namespace {
 
 using namespace llvm;
 
+using Meetings = SmallPtrSet<const Instruction*, 16>;
+
+/// The warp operations that some lanes may come to while others have yielded. A barrier brings them together again.
+Meetings meetings_after_yields(const Function& kernel) {
+    SmallVector<const Instruction*> pending;
+    for (const Instruction& instruction : instructions(kernel)) {
+        if (primitive_of(&instruction) == Primitive::yield) pending.push_back(&instruction);
+    }
+    Meetings meetings;
+    SmallPtrSet<const BasicBlock*, 32> seen;
+    while (!pending.empty()) {
+        const Instruction* place = pending.pop_back_val();
+        for (; !place->isTerminator() && !is_barrier(*place); place = place->getNextNode()) {
+            if (is_warp_meeting(*place)) meetings.insert(place);
+        }
+        if (!place->isTerminator()) continue;
+        for (const BasicBlock* next : successors(place)) {
+            if (seen.insert(next).second) pending.push_back(&next->front());
+        }
+    }
+    return meetings;
+}
+
 class Rounds : IRBuilder<> {
 public:
-    Rounds(Function& kernel, bool warp_operations_wait)
-        : IRBuilder(kernel.getContext()), kernel_(kernel), warp_operations_wait_(warp_operations_wait) {}
+    Rounds(Function& kernel, Meetings waiting)
+        : IRBuilder(kernel.getContext()), kernel_(kernel), waiting_(std::move(waiting)) {}
 
     void build() {
         BasicBlock* first = split_entry();
@@ -65,7 +88,7 @@ private:
         SmallVector<Cut> cuts;
         for (Instruction& instruction : instructions(kernel_)) {
             if (is_barrier(instruction) || primitive_of(&instruction) == Primitive::yield ||
-                (warp_operations_wait_ && is_warp_meeting(instruction))) {
+                waiting_.contains(&instruction)) {
                 cuts.push_back({cast<CallInst>(&instruction)});
             }
         }
@@ -147,8 +170,7 @@ private:
         // make the loop irreducible.
         SwitchInst* resume = CreateSwitch(CreateXor(CreateLoad(getInt32Ty(), place_), CreateLShr(threads, 16)), first);
         SetInsertPoint(settle_);
-        CreateCondBr(warp_operations_wait_ ? call_library("zluda_settle_warp", {}) : getFalse(), warp_round,
-                     settle_block);
+        CreateCondBr(waiting_.empty() ? getFalse() : call_library("zluda_settle_warp", {}), warp_round, settle_block);
         SetInsertPoint(settle_block);
         CreateCondBr(call_library("zluda_settle_block", {records, threads}), block_round, done);
         SetInsertPoint(done);
@@ -188,7 +210,7 @@ private:
     }
 
     Function& kernel_;
-    const bool warp_operations_wait_;
+    const Meetings waiting_;  ///< the warp operations whose members may come in different rounds
     AllocaInst *turn_ = nullptr, *place_ = nullptr;
     SmallVector<AllocaInst*> slots_;
     BasicBlock* settle_ = nullptr;
@@ -200,10 +222,11 @@ void run_in_rounds(Function& kernel, const Cooperation& cooperation) {
     for (const PollingLoop& loop : find_polling_loops(kernel)) {
         if (loop.waits) insert_yield(loop);
     }
-    // A yield parts a warp unless all of its lanes come there together.
-    const bool yields =
-        any_of(instructions(kernel), [](Instruction& call) { return primitive_of(&call) == Primitive::yield; });
-    Rounds(kernel, yields || cooperation.meets_across_branches).build();
+    Meetings waiting = meetings_after_yields(kernel);
+    for (const Instruction& instruction : instructions(kernel)) {
+        if (cooperation.meets_across_branches && is_warp_meeting(instruction)) waiting.insert(&instruction);
+    }
+    Rounds(kernel, std::move(waiting)).build();
 }
 
 }  // namespace zluda::ptx

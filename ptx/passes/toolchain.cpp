@@ -9,6 +9,7 @@
 #include <llvm/Pass.h>
 #include <llvm/PassInfo.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -24,6 +25,13 @@ void register_targets() {
         llvm::InitializeAllTargetMCs();
         llvm::InitializeAllAsmPrinters();
         llvm::InitializeAllAsmParsers();
+        const auto set = [](const char* name, const char* value) {
+            llvm::cl::getRegisteredOptions()[name]->addOccurrence(0, name, value);
+        };
+        // Scheduling takes time with the square of the accesses that it may reorder.
+        set("dag-maps-huge-region", "64");
+        // It would move a long sum to its last use, and keep all the terms until then.
+        set("instcombine-code-sinking", "false");
         return true;
     }();
 }
@@ -50,7 +58,7 @@ struct FunctionStep final : llvm::FunctionPass {
     void (*step)(llvm::Function&);
 
     explicit FunctionStep(void (*run)(llvm::Function&)) : FunctionPass(id), step(run) {}
-    void getAnalysisUsage(llvm::AnalysisUsage& usage) const override { usage.setPreservesCFG(); }
+
     bool runOnFunction(llvm::Function& function) override {
         step(function);
         return true;
@@ -58,18 +66,17 @@ struct FunctionStep final : llvm::FunctionPass {
 };
 
 struct CodeGeneratorPasses final : llvm::legacy::PassManager {
-    const Toolchain::LatePass* waiting;
-    std::string_view omitted;
+    Toolchain::Changes changes;
 
-    explicit CodeGeneratorPasses(const Toolchain::LatePass* late) : waiting(late), omitted(late ? late->omitted : "") {}
+    explicit CodeGeneratorPasses(const Toolchain::Changes& wanted) : changes(wanted) {}
     void add(llvm::Pass* pass) override {
         const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
-        if (info && !omitted.empty() && std::string_view(info->getPassArgument()) == omitted) {
+        if (info && !changes.omitted.empty() && std::string_view(info->getPassArgument()) == changes.omitted) {
             delete pass;
             return;
         }
-        if (waiting && std::string_view(pass->getPassName()) == waiting->before) {
-            PassManager::add(new FunctionStep(std::exchange(waiting, nullptr)->run));
+        if (changes.added && std::string_view(pass->getPassName()) == changes.before) {
+            PassManager::add(new FunctionStep(std::exchange(changes.added, nullptr)));
         }
         PassManager::add(pass);
     }
@@ -118,19 +125,19 @@ void Toolchain::optimise(llvm::Module& module, std::string_view pipeline) const 
     passes.run(module, modules);
 }
 
-Toolchain::Emitted Toolchain::emit(llvm::Module& module, Form form, const LatePass* late) const {
+Toolchain::Emitted Toolchain::emit(llvm::Module& module, Form form, const Changes& changes) const {
     auto handler = std::make_unique<Diagnostics>();
     const Diagnostics& diagnostics = *handler;
     module.getContext().setDiagnosticHandler(std::move(handler));
 
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
-    CodeGeneratorPasses passes(late);
+    CodeGeneratorPasses passes(changes);
     const auto type = form == Form::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
     if (machine_->addPassesToEmitFile(passes, stream, nullptr, type)) {
         fail(Status::not_supported, "LLVM cannot write that kind of file for this target");
     }
-    if (passes.waiting) fail(Status::internal, "LLVM has no pass named '{}'", late->before);
+    if (passes.changes.added) fail(Status::internal, "LLVM has no pass named '{}'", changes.before);
     passes.run(module);
     if (!diagnostics.errors.empty()) fail(Status::compiler_failed, "{}", diagnostics.errors);
     return {std::string(bytes), diagnostics.frame_bytes};

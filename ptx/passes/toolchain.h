@@ -32,14 +32,15 @@ public:
         std::string bytes;
         uint64_t frame_bytes = 0;  ///< the sum over the functions that have the attribute "warn-stack-size"="0"
     };
-    /// Runs inside the code generator, just before its pass with the name `before`. It must keep the control flow.
-    struct LatePass {
-        std::string_view before;
-        void (*run)(llvm::Function& function);
+    /// Changes to the code generator's passes.
+    struct Changes {
         std::string_view omitted;  ///< a pass to leave out, by its name for `llc -stop-after`
+        /// `added` runs just before the pass with this title.
+        std::string_view before;
+        void (*added)(llvm::Function& function);
     };
     /// Consumes the module's contents. Throws Status::compiler_failed with the back end's complaint.
-    Emitted emit(llvm::Module& module, Form form = Form::object, const LatePass* late = nullptr) const;
+    Emitted emit(llvm::Module& module, Form form = Form::object, const Changes& changes = {}) const;
 
 private:
     std::unique_ptr<llvm::TargetMachine> machine_;

@@ -139,6 +139,12 @@ need_sanitizers() {
     need_debian libclang-rt-22-dev
 }
 
+# The Blender Foundation's wheel asks for Python 3.11, which is Debian 12's.
+need_blender() {
+    need_debian libgl1 libsm6 libxfixes3 libxi6 libxkbcommon0 libxrender1 libxxf86vm1 zstd
+    need_wheels blender bpy==5.0.1
+}
+
 need_lint_tools() {
     need_debian "${lint_packages[@]}"
     need_wheels lint 'ruff==0.14.*' 'mypy==1.18.*'

@@ -20,7 +20,7 @@ function(conformance_test name device selection)
     zluda_test(NAME conformance-${name} LABEL conformance ENVIRONMENT ${ARGN}
         COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" ${device} $<TARGET_FILE:zluda-conformance> "${selection}")
 endfunction()
-conformance_test(cpu cpu "~[.]")
+conformance_test(cpu cpu "~[.]" ZLUDA_CPU_PATH=vector)
 conformance_test(cpu-scalar cpu "~[.]" ZLUDA_CPU_PATH=scalar)
 conformance_test(gfx1100 gfx1100 "~[.]")
 conformance_test(gfx942 gfx942 "~[.]")

@@ -28,6 +28,7 @@ std::vector<Case> texture_format_cases();
 std::vector<Case> surface_cases();
 std::vector<Case> dialect_cases();
 std::vector<Case> museum_cases();
+std::vector<Case> large_cases();
 std::vector<Case> message_cases();
 std::vector<Case> random_cases(uint64_t first_seed, uint64_t count);
 

@@ -36,7 +36,7 @@ const std::vector<Case>& all_cases() {
         std::vector<Case> all;
         for (const auto& part :
              {instruction_cases(), matrix_cases(), texture_cases(), texture_format_cases(), surface_cases(),
-              dialect_cases(), museum_cases(), random_cases(seed, kernels), message_cases()}) {
+              dialect_cases(), museum_cases(), large_cases(), random_cases(seed, kernels), message_cases()}) {
             all.insert(all.end(), part.begin(), part.end());
         }
         return all;

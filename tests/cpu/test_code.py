@@ -25,8 +25,12 @@ class Code(Case):
         for kernel in ("compare_and_swap_loop", "look_back_scan", "virtual_calls"):
             self.assertNotIn("scalar path", self.compile(MUSEUM, kernel).stderr, kernel)
 
-    def test_a_lock_in_a_warp_is_explained(self):
-        self.assertIn("may wait in a loop", self.compile(MUSEUM, "spin_lock").stderr)
+    def test_locks_in_a_warp_stay_on_the_vector_path(self):
+        for kernel in ("spin_lock", "shared_ticket_lock", "relay_against_lane_order"):
+            self.assertNotIn("scalar path", self.compile(MUSEUM, kernel).stderr, kernel)
+
+    def test_the_scalar_path_is_explained(self):
+        self.assertIn("a recursive function works together", self.compile(MUSEUM, "lock_in_recursion").stderr)
 
     def test_code_for_aarch64_uses_its_vector_registers(self):
         self.assertRegex(self.compile(KERNELS, "divide", "neoverse-n1", "asm").stdout, r"fdiv v\d+\.2d")

@@ -69,7 +69,7 @@ public:
         toolchain_.machine().setOptLevel(CodeGenOptLevel::None);
     }
 
-    void add(ptx::LoweredKernel& kernel) {
+    void add(ptx::LoweredKernel kernel) {
         Module& module = *kernel.module;
         override_library(module);
         ptx::link_device_library(module);
@@ -168,12 +168,11 @@ private:
 
 }  // namespace
 
-backend::Code generate(const backend::CompileRequest& request, std::vector<ptx::LoweredKernel> kernels) {
+backend::Code generate(const backend::CompileJob& job) {
     allow_extensions();
-    LLVMContext spare;
-    Generator generator(request);
-    for (ptx::LoweredKernel& kernel : kernels) generator.add(kernel);
-    return generator.take(spare);
+    Generator generator(job.request);
+    for (const std::string& source : job.request.kernel_sources) generator.add(job.lower(source));
+    return generator.take(job.context);
 }
 
 }  // namespace zluda::ze

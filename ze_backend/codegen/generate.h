@@ -5,6 +5,6 @@
 namespace zluda::ze {
 
 /// A backend::CodeGenerator.
-backend::Code generate(const backend::CompileRequest& request, std::vector<ptx::LoweredKernel> kernels);
+backend::Code generate(const backend::CompileJob& job);
 
 }  // namespace zluda::ze

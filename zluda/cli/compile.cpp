@@ -80,6 +80,7 @@ int compile(const CompileOptions& options) {
     const ptx::Program program(lazy_units(contents.units, options.input));
     if (options.kernels.empty()) program.check();
     request.kernel_sources = chosen_sources(program, options);
+    request.allows_pieces = request.output == backend::Output::code;
 
     const backend::Code code = Compiler(settings).compile(request, options.input);
     if (options.output == "-") {

@@ -22,7 +22,7 @@ constexpr Setting driver_settings[] = {
     {"--cpu-threads", "ZLUDA_CPU_THREADS", "COUNT", "Threads of the CPU device"},
     {"--cpu-memory", "ZLUDA_CPU_MEMORY", "SIZE", "Memory of the CPU device, such as 8G"},
     {"--cpu-devices", "ZLUDA_CPU_DEVICES", "COUNT", "Split the CPU into several devices"},
-    {"--cpu-path", "ZLUDA_CPU_PATH", "vector|scalar", "The form of the CPU's code"},
+    {"--cpu-path", "ZLUDA_CPU_PATH", "auto|vector|scalar", "The form of the CPU's code"},
     {"--compute-capability", "ZLUDA_COMPUTE_CAPABILITY", "X.Y", "Report this in place of 8.0"},
     {"--log", "ZLUDA_LOG", "TOPICS", "Print errors, compile, remarks or all"},
 };

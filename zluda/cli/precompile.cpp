@@ -177,7 +177,8 @@ void Precompiler::work() {
             const backend::CompileRequest request{job->device->info().target,
                                                   job->variant,
                                                   backend::Output::code,
-                                                  {job->program->source_of(job->kernel)}};
+                                                  {job->program->source_of(job->kernel)},
+                                                  true};
             backend::Code code = compiler_.compile(request, "kernel " + job->program->kernels()[job->kernel].name);
             if (!job->device->info().native_code_key.empty())
                 compiler_.load(*job->device, std::move(code), job->variant);

@@ -1,7 +1,9 @@
 #include "zluda/common/compiler.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <future>
 #include <span>
 #include <utility>
 
@@ -10,7 +12,6 @@
 #include "support/os/process.h"
 #include "zluda/common/installation.h"
 #include "zluda/common/link_result.h"
-#include "zluda/common/progress.h"
 
 extern "C" const char zluda_device_runtime_ptx[];
 
@@ -85,6 +86,22 @@ private:
     bool has_told_ = false;
 };
 
+backend::CompileResponse read_answer(const std::optional<std::string>& answer, os::Worker& worker,
+                                     const std::string& subject) {
+    if (!answer) {
+        const std::string complaints = worker.complaints();
+        fail(Status::compiler_failed, "the compiler ended while it worked on {}{}{}", subject,
+             complaints.empty() ? "" : ": ", complaints);
+    }
+    try {
+        return wire::decode<backend::CompileResponse>(*answer);
+    } catch (const Error& error) {
+        fail(Status::compiler_failed, "the compiler's answer for {} is damaged: {}", subject, error.what());
+    }
+}
+
+unsigned max_jobs() { return std::max(1U, std::thread::hardware_concurrency()); }
+
 std::string build_of(const std::string& file) {
     try {
         return os::file_identity(file);
@@ -114,10 +131,10 @@ backend::Code Compiler::compile(const backend::CompileRequest& request, const st
     const auto start = std::chrono::steady_clock::now();
 
     const std::optional<std::string> cached = cache_.find(key);
-    backend::Code code = cached ? wire::decode<backend::Code>(*cached) : ask_worker(encoded, subject);
+    backend::Code code = cached ? wire::decode<backend::Code>(*cached) : ask_worker(request, encoded, subject);
     if (!cached) cache_.store(key, wire::encode(code));
 
-    if (settings_.log_compilations) {
+    if (settings_.log_compilations && request.piece.empty()) {
         const auto time = std::chrono::steady_clock::now() - start;
         tell_user(format("{} {} (variant {:#x}) in {} ms", cached ? "found in the cache:" : "compiled", subject,
                          request.variant, time / std::chrono::milliseconds(1)));
@@ -139,8 +156,10 @@ std::unique_ptr<backend::Kernel> Compiler::load(backend::Device& device, backend
     return kernel;
 }
 
-backend::Code Compiler::ask_worker(const std::string& request, const std::string& subject) {
-    const Progress progress("compiling " + subject);
+backend::Code Compiler::ask_worker(const backend::CompileRequest& request, const std::string& encoded,
+                                   const std::string& subject) {
+    std::optional<Progress> progress;
+    if (request.piece.empty()) progress.emplace("compiling " + subject);
     struct Job {
         Compiler& compiler;
         std::unique_ptr<os::Worker> worker;
@@ -150,30 +169,63 @@ backend::Code Compiler::ask_worker(const std::string& request, const std::string
     // An idle worker may have been killed while it waited, so only a new one's end is a failure.
     std::optional<std::string> answer;
     std::unique_ptr<os::Worker> worker = std::move(job.worker);
-    if (worker) answer = Exchange(*worker, subject, settings_.compile_seconds).run(request);
+    const auto say = [&](const std::string& message) {
+        answer = Exchange(*worker, subject, settings_.compile_seconds).run(message);
+    };
+    if (worker) say(encoded);
     if (!answer) {
         worker = std::make_unique<os::Worker>(program_);
-        answer = Exchange(*worker, subject, settings_.compile_seconds).run(request);
+        say(encoded);
     }
-    if (!answer) {
-        const std::string complaints = worker->complaints();
-        fail(Status::compiler_failed, "the compiler ended while it worked on {}{}{}", subject,
-             complaints.empty() ? "" : ": ", complaints);
-    }
-    backend::CompileResponse response;
-    try {
-        response = wire::decode<backend::CompileResponse>(*answer);
-    } catch (const Error& error) {
-        fail(Status::compiler_failed, "the compiler's answer for {} is damaged: {}", subject, error.what());
+    backend::CompileResponse response = read_answer(answer, *worker, subject);
+    while (progress && !response.pieces.empty()) {
+        say(wire::encode(compile_pieces(request.target, std::move(response.pieces), subject, *progress)));
+        response = read_answer(answer, *worker, subject);
     }
     job.worker = std::move(worker);
     if (response.failure) throw Error(*response.failure, response.message);
     return std::move(response.code);
 }
 
+std::vector<std::string> Compiler::compile_pieces(const backend::TargetName& target, std::vector<std::string> pieces,
+                                                  const std::string& subject, Progress& progress) {
+    // The largest go first, so that the workers end together.
+    std::vector<std::string*> order;
+    order.reserve(pieces.size());
+    for (std::string& piece : pieces) order.push_back(&piece);
+    std::ranges::sort(order, std::greater(), &std::string::size);
+    std::atomic<size_t> started = 0, finished = 0;
+    const auto work = [&] {
+        for (size_t index = started++; index < order.size(); index = started++) {
+            try {
+                *order[index] = compile({.target = target, .piece = std::move(*order[index])}, subject).bytes;
+            } catch (...) {
+                started = order.size();
+                throw;
+            }
+            progress.change(format("compiling {}: {} of {} functions", subject, ++finished, order.size()));
+        }
+    };
+    struct Pause {
+        Compiler& compiler;
+        ~Pause() {
+            const std::lock_guard lock(compiler.mutex_);
+            ++compiler.running_jobs_;
+        }
+    } const pause{*this};
+    give_back(nullptr);
+    // Each of these is a process with LLVM in it.
+    constexpr size_t most_workers = 16;
+    std::vector<std::future<void>> helpers(std::min({size_t{max_jobs()}, most_workers, order.size()}) - 1);
+    for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, work);
+    work();
+    for (std::future<void>& helper : helpers) helper.get();
+    return pieces;
+}
+
 std::unique_ptr<os::Worker> Compiler::take_idle_worker() {
     std::unique_lock lock(mutex_);
-    job_ended_.wait(lock, [this] { return running_jobs_ < std::max(1U, std::thread::hardware_concurrency()); });
+    job_ended_.wait(lock, [this] { return running_jobs_ < max_jobs(); });
     ++running_jobs_;
     if (idle_workers_.empty()) return nullptr;
     std::unique_ptr<os::Worker> worker = std::move(idle_workers_.back());

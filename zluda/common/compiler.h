@@ -12,6 +12,7 @@
 #include "ptx/program.h"
 #include "support/os/worker.h"
 #include "zluda/common/cache.h"
+#include "zluda/common/progress.h"
 #include "zluda/common/settings.h"
 
 namespace zluda {
@@ -34,7 +35,11 @@ public:
 
 private:
     Digest key_of(const std::string& request) const;
-    backend::Code ask_worker(const std::string& request, const std::string& subject);
+    backend::Code ask_worker(const backend::CompileRequest& request, const std::string& encoded,
+                             const std::string& subject);
+    /// Side by side, and through the cache. The caller's own job does not count meanwhile.
+    std::vector<std::string> compile_pieces(const backend::TargetName& target, std::vector<std::string> pieces,
+                                            const std::string& subject, Progress& progress);
     std::unique_ptr<os::Worker> take_idle_worker();
     void give_back(std::unique_ptr<os::Worker> worker);
 

@@ -136,7 +136,9 @@ Settings Settings::from_environment() {
     if (const Variable v("ZLUDA_CPU_DEVICES"); v) settings.cpu.devices = v.number(1, 16);
     if (const Variable v("ZLUDA_CPU_MEMORY"); v) settings.cpu.memory_bytes = v.size();
     if (const Variable v("ZLUDA_CPU_PATH"); v) {
-        settings.cpu.scalar = v.one_of({"scalar", "vector"}, "scalar or vector") == "scalar";
+        const auto path = v.one_of({"auto", "scalar", "vector"}, "auto, scalar or vector");
+        settings.cpu.scalar = path == "scalar";
+        settings.cpu.always_vector = path == "vector";
     }
     settings.cpu.perf_map = Variable("ZLUDA_CPU_PERF_MAP").is_on();
     settings.cpu.processor = Variable("ZLUDA_CPU_TARGET").text;

@@ -23,29 +23,49 @@ using backend::CompileResponse;
 struct Family {
     std::string_view name;
     backend::CodeGenerator generate;
+    backend::PieceGenerator generate_piece = nullptr;
     bool spoils_process = false, wants_lines = false;
 };
 
 /// The IR that every back end starts from, as text.
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature of a code generator
-backend::Code print_neutral_ir(const CompileRequest&, std::vector<ptx::LoweredKernel> kernels) {
+backend::Code print_neutral_ir(const backend::CompileJob& job) {
     backend::Code code;
     llvm::raw_string_ostream stream(code.bytes);
-    for (const ptx::LoweredKernel& kernel : kernels) kernel.module->print(stream, nullptr);
+    for (const std::string& source : job.request.kernel_sources) job.lower(source).module->print(stream, nullptr);
     return code;
 }
 
 constexpr Family families[] = {
     {"neutral", print_neutral_ir},
-    {.name = "cpu", .generate = cpu::generate, .wants_lines = true},
-    {"amdgpu", hip::generate},
+    {.name = "cpu", .generate = cpu::generate, .generate_piece = cpu::generate_piece, .wants_lines = true},
+    {"amdgpu", hip::generate, hip::generate_piece},
     // LLVM's SPIR-V back end keeps tables from one module to the next, and then writes invalid code.
-    {"spirv", ze::generate, true},
+    {"spirv", ze::generate, nullptr, true},
 };
 
 bool is_spoilt = false;
 
 constexpr uint64_t max_request_bytes = uint64_t{16} << 30;
+
+bool send(const CompileResponse& response) {
+    const std::string message = wire::encode(wire::encode(response));
+    return std::fwrite(message.data(), 1, message.size(), stdout) == message.size() && std::fflush(stdout) == 0;
+}
+
+/// Ends the process with its input.
+std::string receive() {
+    uint64_t size = 0;
+    if (std::fread(&size, sizeof size, 1, stdin) != 1) std::exit(EXIT_SUCCESS);
+    if (size > max_request_bytes) std::exit(EXIT_FAILURE);
+    std::string message(size, '\0');
+    if (std::fread(message.data(), 1, size, stdin) != size) std::exit(EXIT_FAILURE);
+    return message;
+}
+
+std::vector<std::string> ask_for_pieces(std::vector<std::string> pieces) {
+    if (!send({.pieces = std::move(pieces)})) std::exit(EXIT_FAILURE);
+    return wire::decode<std::vector<std::string>>(receive());
+}
 
 backend::Code compile(const CompileRequest& request) {
     for (const Family& family : families) {
@@ -53,11 +73,12 @@ backend::Code compile(const CompileRequest& request) {
         is_spoilt = family.spoils_process;
         llvm::LLVMContext context;
         context.setDiscardValueNames(request.output != backend::Output::llvm_ir);
-        std::vector<ptx::LoweredKernel> kernels;
-        kernels.reserve(request.kernel_sources.size());
-        for (const std::string& source : request.kernel_sources)
-            kernels.push_back(ptx::lower(context, source, family.wants_lines));
-        return family.generate(request, std::move(kernels));
+        if (!request.piece.empty() && family.generate_piece)
+            return {wire::encode(family.generate_piece(request.target, *ptx::read_piece(context, request.piece)))};
+        return family.generate(
+            {request, context,
+             [&](const std::string& source) { return ptx::lower(context, source, family.wants_lines); },
+             request.allows_pieces ? ask_for_pieces : ptx::CompilePieces()});
     }
     fail(Status::not_supported, "this build has no code generator for '{}'", request.target.family);
 }
@@ -72,11 +93,6 @@ CompileResponse answer(const std::string& request) {
     } catch (const std::exception& error) {
         return {.failure = Status::compiler_failed, .message = error.what()};
     }
-}
-
-bool send(const CompileResponse& response) {
-    const std::string message = wire::encode(wire::encode(response));
-    return std::fwrite(message.data(), 1, message.size(), stdout) == message.size() && std::fflush(stdout) == 0;
 }
 
 /// LLVM cannot go on after a fatal error, but the driver still gets the reason.
@@ -95,13 +111,8 @@ int main(int count, char** arguments) {
     }
     zluda::os::exit_when_abandoned();
     llvm::install_fatal_error_handler(zluda::report_and_exit);
-    for (uint64_t size = 0; std::fread(&size, sizeof size, 1, stdin) == 1;) {
-        if (size > zluda::max_request_bytes) return EXIT_FAILURE;
-        std::string request(size, '\0');
-        if (std::fread(request.data(), 1, size, stdin) != size || !zluda::send(zluda::answer(request))) {
-            return EXIT_FAILURE;
-        }
+    while (zluda::send(zluda::answer(zluda::receive()))) {
         if (zluda::is_spoilt) zluda::os::restart_worker();
     }
-    return EXIT_SUCCESS;
+    return EXIT_FAILURE;
 }

@@ -4,6 +4,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 
 #include "cpu_backend/codegen/vector/lanes.h"
+#include "cpu_backend/codegen/vector/runs.h"
 #include "ptx/lower/primitives.h"
 
 namespace zluda::cpu {
@@ -166,6 +167,61 @@ private:
         return leaves;
     }
 
+    /// The elements of all lanes, in the order of memory where the lanes are neighbours.
+    Value* interleaved() {
+        if (count_ == 1) return values_[0];
+        return lanes_.CreateShuffleVector(lanes_.join_rows(values_),
+                                          createInterleaveMask(lanes_.geometry.lanes, count_));
+    }
+    Parts separated(Value* elements) {
+        Parts leaves;
+        for (unsigned leaf = 0; leaf < count_; ++leaf)
+            leaves.push_back(
+                lanes_.CreateShuffleVector(elements, createStrideMask(leaf, count_, lanes_.geometry.lanes)));
+        return leaves;
+    }
+
+    /// All lanes are active, and each `length` of them have neighbouring elements.
+    Parts move_runs(unsigned length, function_ref<Value*(unsigned lane)> address_of) {
+        Value* stored = is_store_ ? interleaved() : nullptr;
+        Parts runs;
+        for (unsigned lane = 0; lane < lanes_.geometry.lanes; lane += length) {
+            if (is_store_) {
+                Value* run =
+                    lanes_.CreateShuffleVector(stored, createSequentialMask(lane * count_, length * count_, 0));
+                lanes_.CreateAlignedStore(run, address_of(lane), alignment_);
+            } else {
+                runs.push_back(lanes_.CreateAlignedLoad(FixedVectorType::get(element_, length * count_),
+                                                        address_of(lane), alignment_));
+            }
+        }
+        return is_store_ ? Parts() : separated(lanes_.join_rows(runs));
+    }
+
+    /// 0 if there would be too many runs.
+    unsigned useful_run_length() const {
+        constexpr unsigned max_runs = 8;
+        const unsigned length =
+            run_length(instruction_, int64_t{bytes_} * count_, lanes_.shapes, *lanes_.schedule, lanes_.geometry);
+        return length > 1 && length * max_runs >= lanes_.geometry.lanes ? length : 0;
+    }
+
+    /// One lane after another, each with one instruction for its whole vector.
+    Parts move_vectors() {
+        Value *pointers = lanes_.scratch(0, address_->getType()), *buffer = lanes_.scratch(0, type_);
+        lanes_.CreateAlignedStore(lanes_.vector(address_), pointers, Align(64));
+        if (is_store_) lanes_.CreateAlignedStore(interleaved(), buffer, Align(64));
+        lanes_.over_lanes([&](Value* lane) {
+            Value* far = lanes_.CreateLoad(address_->getType(), lanes_.CreateGEP(address_->getType(), pointers, lane));
+            Value* near = lanes_.CreateGEP(type_, buffer, lane);
+            Value* moved = lanes_.CreateAlignedLoad(type_, is_store_ ? near : far, alignment_);
+            lanes_.CreateAlignedStore(moved, is_store_ ? far : near, alignment_);
+        });
+        if (is_store_) return {};
+        return separated(lanes_.CreateAlignedLoad(FixedVectorType::get(element_, lanes_.geometry.lanes * count_),
+                                                  buffer, Align(64)));
+    }
+
     Parts by_rows(function_ref<Parts(unsigned)> move_row) {
         SmallVector<Parts> leaves(is_store_ ? 0 : count_);
         for (unsigned row = 0; row < lanes_.geometry.rows(); ++row) {
@@ -254,6 +310,12 @@ private:
         }
     }
 
+    /// A kernel with few accesses can afford it anywhere.
+    bool is_worth_unrolling() const {
+        return lanes_.access_count <= 24 ||
+               (lanes_.access_count <= 64 && lanes_.loops->getLoopFor(instruction_.getParent()));
+    }
+
     Parts emit_regular() {
         if (shape_.offsets.empty()) return scatter_or_gather(std::nullopt);
         Parts bases;
@@ -263,7 +325,15 @@ private:
         if (span && !is_store_ && !lanes_.is_large && leaps()) prefetch(*span, bases);
         if (span && !(is_store_ && span->has_gaps && !can_mask()))
             return emit_spans(*span, bases, has_not_wrapped(), one_by_one);
-        if (lanes_.is_large || count_ > 1) return one_by_one();
+        if (const unsigned length = useful_run_length()) {
+            const auto address_of = [&](unsigned lane) {
+                return lanes_.CreatePtrAdd(bases[lane / row_], lanes_.getInt64(shape_.offset(lane % row_)));
+            };
+            return lanes_.either(
+                both(has_not_wrapped(), lanes_.all(lanes_.mask)), [&] { return move_runs(length, address_of); },
+                one_by_one);
+        }
+        if (lanes_.is_large || count_ > 1 || !is_worth_unrolling()) return one_by_one();
         return lanes_.either(
             both(has_not_wrapped(), lanes_.all(lanes_.mask)),
             [&] { return by_rows([&](unsigned row) { return move_elements(bases[row], row); }); }, one_by_one);
@@ -305,13 +375,42 @@ private:
                        scale.getSExtValue()};
     }
 
+    Parts emit_varying_runs(unsigned length, const std::optional<Indexed>& indexed) {
+        Value* applies = lanes_.all(lanes_.mask);
+        // No valid offset into shared memory is near an overflow.
+        if (getLoadStoreAddressSpace(&instruction_) != ptx::space::shared) {
+            Value* numbers =
+                lanes_.CreateFreeze(lanes_.CreatePtrToInt(lanes_.vector(address_), lanes_.wide(lanes_.getInt64Ty())));
+            SmallVector<int> firsts;
+            SmallVector<Constant*> distances;
+            for (unsigned lane = 0; lane < lanes_.geometry.lanes; ++lane) {
+                firsts.push_back(lane / length * length);
+                distances.push_back(lanes_.getInt64(uint64_t{lane % length} * bytes_ * count_));
+            }
+            Value* expected =
+                lanes_.CreateAdd(lanes_.CreateShuffleVector(numbers, firsts), ConstantVector::get(distances));
+            applies = both(applies, lanes_.all(lanes_.CreateICmpEQ(numbers, expected)));
+        }
+        const auto address_of = [&](unsigned lane) {
+            if (!indexed) return lanes_.CreateExtractElement(lanes_.vector(address_), lane);
+            Value* index = lanes_.CreateIntCast(lanes_.CreateExtractElement(indexed->index, lane), lanes_.getInt64Ty(),
+                                                indexed->is_signed);
+            return lanes_.CreatePtrAdd(indexed->base, lanes_.CreateMul(index, lanes_.getInt64(indexed->scale)));
+        };
+        return lanes_.either(
+            applies, [&] { return move_runs(length, address_of); }, [&] { return scatter_or_gather(indexed); });
+    }
+
     /// Addresses often turn out to be consecutive or equal, which costs little to check.
     Parts emit_varying() {
         const auto indexed = as_indexed();
         const auto one_by_one = [&] { return scatter_or_gather(indexed); };
         const int64_t stride = int64_t{bytes_} * count_;
         const unsigned index_bits = indexed ? indexed->index->getType()->getScalarSizeInBits() : 0;
-        if (lanes_.is_large || lanes_.geometry.rows() > 2) return one_by_one();
+        const bool checks_rows = !lanes_.is_large && lanes_.geometry.rows() <= 2;
+        if (const unsigned length = useful_run_length(); length && (length < row_ || !checks_rows))
+            return emit_varying_runs(length, indexed);
+        if (!checks_rows) return one_by_one();
         const bool uses_index = index_bits >= 32 && indexed->scale > 0 && stride % indexed->scale == 0;
         if (indexed && !uses_index) return one_by_one();
 
@@ -371,6 +470,7 @@ private:
 
     Parts scatter_or_gather(const std::optional<Indexed>& indexed) {
         const bool is_native = is_store_ ? lanes_.abilities.mask_registers : lanes_.abilities.gathers;
+        if (count_ > 1 && isPowerOf2_32(count_) && (!is_native || bytes_ < 4 || count_ > 2)) return move_vectors();
         if (!is_native || bytes_ < 4 || count_ > 2) return lanes_.each_lane(instruction_);
         Parts leaves;
         for (unsigned leaf = 0; leaf < count_; ++leaf) {

@@ -29,7 +29,9 @@ std::vector<BitVector> find_reach(const Schedule& schedule) {
     return reach;
 }
 
-bool meets_across_branches(const Schedule& schedule) {
+}  // namespace
+
+const Instruction* find_meeting_across_branches(const Schedule& schedule) {
     SmallVector<std::pair<Position, const Instruction*>> meetings;
     for (Position position = 0; position < schedule.end(); ++position) {
         const Step& step = schedule.steps()[position];
@@ -39,7 +41,7 @@ bool meets_across_branches(const Schedule& schedule) {
                 meetings.emplace_back(position, &instruction);
         }
     }
-    if (meetings.size() < 2) return false;
+    if (meetings.size() < 2) return nullptr;
     const std::vector<BitVector> reach = find_reach(schedule);
     for (const auto& [position, call] : meetings) {
         BitVector elsewhere(schedule.end());
@@ -47,10 +49,12 @@ bool meets_across_branches(const Schedule& schedule) {
         elsewhere.reset(reach[position]);
         if (any_of(meetings,
                    [&](const auto& other) { return elsewhere[other.first] && ptx::may_pair(*call, *other.second); }))
-            return true;
+            return call;
     }
-    return false;
+    return nullptr;
 }
+
+namespace {
 
 bool may_signal(const Instruction& instruction) {
     if (const auto* store = dyn_cast<StoreInst>(&instruction))
@@ -81,12 +85,10 @@ bool may_wait_for_held_lanes(const Schedule& schedule, const Loop& loop) {
 
 }  // namespace
 
-const char* find_lockstep_hazard(const Schedule& schedule, const LoopInfo& loops) {
-    if (meets_across_branches(schedule)) return "threads of one warp may meet from different branches";
-    for (const Loop* loop : loops.getLoopsInPreorder()) {
-        if (ptx::waits_for_memory(*loop) && may_wait_for_held_lanes(schedule, *loop)) {
-            return "a thread may wait in a loop for another of its warp";
-        }
+const Loop* find_blocking_wait(const Schedule& schedule, const LoopInfo& loops) {
+    const auto outer_first = loops.getLoopsInPreorder();
+    for (const Loop* loop : reverse(outer_first)) {
+        if (ptx::waits_for_memory(*loop) && may_wait_for_held_lanes(schedule, *loop)) return loop;
     }
     return nullptr;
 }

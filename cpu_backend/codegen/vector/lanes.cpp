@@ -194,10 +194,25 @@ AllocaInst* Lanes::variable(Type* type, Align alignment) {
     return new AllocaInst(type, 0, nullptr, alignment, "", function.getEntryBlock().begin());
 }
 
-Value* Lanes::scratch(unsigned slot, Type* leaf) {
-    AllocaInst*& memory = scratch_[{slot, leaf}];
-    if (!memory) memory = variable(wide(leaf));
+Value* Lanes::scratch(unsigned slot, Type* type) {
+    AllocaInst*& memory = scratch_[{slot, type}];
+    if (!memory) memory = variable(ArrayType::get(type, geometry.lanes));
     return memory;
+}
+
+void Lanes::over_lanes(function_ref<void(Value*)> step) {
+    Value* active = CreateZExt(bits_of(mask), getInt64Ty());
+    BasicBlock *before = GetInsertBlock(), *loop = new_block("lane"), *after = new_block("lanes_done");
+    CreateBr(loop);
+    SetInsertPoint(loop);
+    const bool counts = mask_is_full();
+    PHINode* state = CreatePHI(getInt64Ty(), 2);
+    step(counts ? state : CreateBinaryIntrinsic(Intrinsic::cttz, state, getTrue()));
+    Value* next = counts ? CreateAdd(state, getInt64(1)) : CreateAnd(state, CreateSub(state, getInt64(1)));
+    state->addIncoming(counts ? getInt64(0) : active, before);
+    state->addIncoming(next, loop);
+    CreateCondBr(CreateICmpNE(next, getInt64(counts ? geometry.lanes : 0)), loop, after);
+    SetInsertPoint(after);
 }
 
 Instruction* Lanes::copy_of(Instruction& instruction, function_ref<Value*(Value*)> operand) {
@@ -227,34 +242,25 @@ Parts Lanes::each_lane(Instruction& instruction) {
             CreateAlignedStore(resized(leaf, wide(type)), memory, Align(64));
         }
     }
-    Value* active = CreateZExt(bits_of(mask), getInt64Ty());
-    BasicBlock *before = GetInsertBlock(), *loop = new_block("lane"), *after = new_block("lanes_done");
-    CreateBr(loop);
-    SetInsertPoint(loop);
-    const bool counts = mask_is_full();
-    PHINode* state = CreatePHI(getInt64Ty(), 2);
-    Value* lane = counts ? state : CreateBinaryIntrinsic(Intrinsic::cttz, state, getTrue());
-    Instruction* copy = copy_of(instruction, [&](Value* operand) {
-        const auto found = spilled.find(operand);
-        if (found == spilled.end()) return base(operand);
-        Parts leaves;
-        for (const auto& [leaf, memory] : zip(leaf_types(operand->getType()), found->second)) {
-            leaves.push_back(resized(CreateLoad(stored_type(leaf), CreateGEP(stored_type(leaf), memory, lane)), leaf));
-        }
-        ArrayRef<Value*> rest = leaves;
-        return assemble(operand->getType(), rest);
-    });
     const unsigned first_result = slots;
-    for (Value* leaf : instruction.use_empty() ? Parts() : leaves_of(copy)) {
-        Type* type = stored_type(leaf->getType());
-        CreateStore(resized(leaf, type), CreateGEP(type, scratch(slots++, type), lane));
-    }
-    Value* next = counts ? CreateAdd(state, getInt64(1)) : CreateAnd(state, CreateSub(state, getInt64(1)));
-    state->addIncoming(counts ? getInt64(0) : active, before);
-    state->addIncoming(next, loop);
-    CreateCondBr(CreateICmpNE(next, getInt64(counts ? geometry.lanes : 0)), loop, after);
+    over_lanes([&](Value* lane) {
+        Instruction* copy = copy_of(instruction, [&](Value* operand) {
+            const auto found = spilled.find(operand);
+            if (found == spilled.end()) return base(operand);
+            Parts leaves;
+            for (const auto& [leaf, memory] : zip(leaf_types(operand->getType()), found->second)) {
+                leaves.push_back(
+                    resized(CreateLoad(stored_type(leaf), CreateGEP(stored_type(leaf), memory, lane)), leaf));
+            }
+            ArrayRef<Value*> rest = leaves;
+            return assemble(operand->getType(), rest);
+        });
+        for (Value* leaf : instruction.use_empty() ? Parts() : leaves_of(copy)) {
+            Type* type = stored_type(leaf->getType());
+            CreateStore(resized(leaf, type), CreateGEP(type, scratch(slots++, type), lane));
+        }
+    });
 
-    SetInsertPoint(after);
     Parts results;
     for (Type* leaf : leaf_types(instruction.getType())) {
         Type* type = stored_type(leaf);

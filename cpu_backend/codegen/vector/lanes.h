@@ -21,7 +21,9 @@ struct Abilities {
     bool mask_registers = false;  ///< masks cost nothing, on elements of any size; there are scatters
     bool masked_words = false;    ///< masked loads and stores of 32 and 64 bits
     bool gathers = false;
-    bool permutes = false;  ///< AVX2's, across a register
+    bool permutes = false;        ///< AVX2's, across a register
+    unsigned register_lanes = 4;  ///< of 32 bits
+    double gather_cycles = 2;     ///< for each element
 };
 
 class Lanes : public llvm::IRBuilder<> {
@@ -40,7 +42,9 @@ public:
     const Abilities abilities;
     const bool is_large;                    ///< compact code matters more than the last of the speed
     const llvm::LoopInfo* loops = nullptr;  ///< of the kernel
-    llvm::Value* mask = nullptr;            ///< the lanes that run the current block; never none
+    const Schedule* schedule = nullptr;
+    unsigned access_count = 0;    ///< of the kernel, without the uniform ones
+    llvm::Value* mask = nullptr;  ///< the lanes that run the current block; never none
 
     void define(const llvm::Value* value, Parts parts) { parts_[value] = std::move(parts); }
     /// Of a regular value.
@@ -76,6 +80,10 @@ public:
     /// A copy with other operands, without the promises that only hold in active lanes.
     llvm::Instruction* copy_of(llvm::Instruction& instruction, llvm::function_ref<llvm::Value*(llvm::Value*)> operand);
 
+    /// Runs `step` with the number of one active lane after another.
+    void over_lanes(llvm::function_ref<void(llvm::Value* lane)> step);
+    /// Room for one `type` in each lane, which any instruction may use for its own length.
+    llvm::Value* scratch(unsigned slot, llvm::Type* type);
     llvm::AllocaInst* variable(llvm::Type* type, llvm::Align alignment = llvm::Align(64));
     llvm::BasicBlock* new_block(const llvm::Twine& name) {
         return llvm::BasicBlock::Create(getContext(), name, &function);
@@ -85,8 +93,6 @@ private:
     Parts leaves_of(llvm::Value* scalar);
     llvm::Value* assemble(llvm::Type* type, llvm::ArrayRef<llvm::Value*>& leaves);
     llvm::Value* sloped_vector(llvm::Value* value, const Shape& shape);
-
-    llvm::Value* scratch(unsigned slot, llvm::Type* leaf);
 
     llvm::DenseMap<const llvm::Value*, Parts> parts_;
     std::map<std::pair<unsigned, llvm::Type*>, llvm::AllocaInst*> scratch_;

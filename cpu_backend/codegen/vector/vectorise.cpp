@@ -5,10 +5,14 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "cpu_backend/codegen/entry.h"
 #include "cpu_backend/codegen/primitives.h"
+#include "cpu_backend/codegen/vector/cost.h"
 #include "cpu_backend/codegen/vector/hazards.h"
 #include "cpu_backend/codegen/vector/interleave.h"
 #include "cpu_backend/codegen/vector/matrix.h"
+#include "cpu_backend/codegen/vector/parking.h"
+#include "cpu_backend/codegen/vector/remarks.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
 #include "ptx/passes/reducible.h"
@@ -21,9 +25,13 @@ using namespace llvm;
 using ptx::Primitive;
 
 // In instructions, after inlining. Vector code takes several times as long to compile as scalar code.
-constexpr uint64_t large_kernel = 2500, largest_kernel = 30000;
+constexpr uint64_t short_kernel = 400, large_kernel = 2500, largest_kernel = 30000;
+/// The scalar path switches stacks thousands of times for each matrix product, so there a long compilation pays.
+constexpr uint64_t largest_matrix_kernel = 400000;
 /// For each thread. Beyond it, a group's copies no longer fit the cache where one thread's would.
 constexpr uint64_t max_local_bytes = 32 << 10;
+constexpr unsigned max_parkings = 8;
+constexpr const char* loop_form_pipeline = "function(unreachableblockelim,mergereturn,loop-simplify,lcssa)";
 
 /// Whether it means something else when each lane runs a whole call on its own.
 bool involves_other_lanes(const Instruction& instruction) {
@@ -49,7 +57,7 @@ uint64_t inlined_size(const Function& function, DenseMap<const Function*, uint64
         size += callee && callee->hasFnAttribute(Attribute::AlwaysInline) ? inlined_size(*callee, sizes)
                                                                           : !is_free(instruction);
     }
-    return sizes[&function] = std::min(size, largest_kernel + 1);
+    return sizes[&function] = std::min(size, largest_matrix_kernel + 1);
 }
 
 /// Returns false if the result would be too large.
@@ -64,36 +72,52 @@ bool inline_calls(Module& module, const Host& host) {
         function.addFnAttr(stays ? Attribute::NoInline : Attribute::AlwaysInline);
     }
     DenseMap<const Function*, uint64_t> sizes;
-    if (inlined_size(*module.getFunction(ptx::kernel_symbol), sizes) > largest_kernel) return false;
+    const uint64_t limit =
+        ptx::functions_reaching(module, is_matrix_product).empty() ? largest_kernel : largest_matrix_kernel;
+    if (inlined_size(*module.getFunction(ptx::kernel_symbol), sizes) > limit) return false;
     host.toolchain().optimise(module,
                               "always-inline,globaldce,function(sroa,infer-address-spaces,early-cse,"
                               "instcombine<no-verify-fixpoint>,simplifycfg)");
     return true;
 }
 
-const char* find_obstacle(const Function& kernel) {
+/// Empty if there is none.
+std::string find_obstacle(const Function& kernel) {
     const Module& module = *kernel.getParent();
     const ptx::FunctionSet cooperative = ptx::functions_reaching(module, involves_other_lanes);
     const ptx::FunctionSet polling = ptx::functions_reaching(module, ptx::is_programs_poll);
     uint64_t local_bytes = 0;
     for (const Instruction& instruction : instructions(kernel)) {
         if (const Function* callee = callee_of(instruction); cooperative.contains(callee) || polling.contains(callee)) {
-            return "a recursive function works together with other threads";
+            return "a recursive function works together with other threads" + place_of(instruction);
         }
         const auto* variable = dyn_cast<AllocaInst>(&instruction);
         const auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction);
         if ((variable && !variable->isStaticAlloca()) ||
             (intrinsic && intrinsic->getIntrinsicID() == Intrinsic::stacksave)) {
-            return "it allocates on the stack as it runs";
+            return "it allocates on the stack as it runs" + place_of(instruction);
         }
         if (variable) local_bytes += lane_stride(*variable);
     }
-    return local_bytes > max_local_bytes ? "its threads have too much local memory" : nullptr;
+    return local_bytes > max_local_bytes ? "its threads have too much local memory" : "";
 }
 
-bool depends_on_warps(const Instruction& instruction) {
-    const bool is_lockstep_idiom = isa<StoreInst>(instruction) && instruction.isVolatile();
-    return is_lockstep_idiom || needs_scheduler(instruction);
+bool is_lockstep_idiom(const Instruction& instruction) {
+    return isa<StoreInst>(instruction) && instruction.isVolatile();
+}
+
+bool is_independent(const Function& kernel) {
+    return none_of(instructions(kernel), is_lockstep_idiom) && none_of(instructions(kernel), needs_scheduler);
+}
+
+unsigned choose_lanes(Function& kernel, const Abilities& abilities) {
+    const bool loops_over_barriers = has_only_plain_barriers(kernel) &&
+                                     none_of(instructions(kernel), is_lockstep_idiom) &&
+                                     ptx::recursive_functions(*kernel.getParent()).empty();
+    if (!is_independent(kernel) && !loops_over_barriers) return ptx::warp_size;
+    // Two registers for each value hide the latency of a short chain. A long kernel has enough to do, and would spill.
+    const bool is_short = kernel.getInstructionCount() <= short_kernel;
+    return std::max(abilities.register_lanes * (is_short ? 2 : 1), 8U);
 }
 
 Abilities abilities_of(const Host& host) {
@@ -101,24 +125,32 @@ Abilities abilities_of(const Host& host) {
     return {.mask_registers = has_avx512,
             .masked_words = host.has("avx"),
             .gathers = has_avx512 || (host.has("avx2") && host.has("fast-gather")),
-            .permutes = host.has("avx2")};
+            .permutes = host.has("avx2"),
+            .register_lanes = has_avx512        ? 16U
+                              : host.has("avx") ? 8U
+                                                : 4U,
+            .gather_cycles = has_avx512 && !host.is_amd() ? 1.0 : 2.0};
 }
 
-std::vector<std::string> remarks_on(const Function& kernel, const Shapes& shapes) {
-    unsigned scattered = 0, calls = 0;
-    for (const Instruction& instruction : instructions(kernel)) {
-        const Value* address = getLoadStorePointerOperand(&instruction);
-        scattered += address && shapes[address].is_varying();
-        calls += callee_of(instruction) != nullptr;
-    }
-    std::vector<std::string> remarks;
-    if (scattered)
-        remarks.push_back(format("accesses with no pattern across threads, which may need gathers: {}", scattered));
-    if (calls) remarks.push_back(format("calls that are made for one thread at a time: {}", calls));
-    return remarks;
-}
+/// Of a kernel whose loops are in simplified form.
+struct Analysis {
+    const DominatorTree dominators;
+    const LoopInfo loops;
+    Schedule schedule;
+    const Shapes shapes;
 
-Vectorised refused(const char* reason) { return {.remarks = {format("runs on the scalar path, because {}", reason)}}; }
+    Analysis(Function& kernel, Geometry geometry, const GroupVariables& group_variables)
+        : dominators(kernel),
+          loops(dominators),
+          schedule(kernel, dominators, loops,
+                   [](const BasicBlock& block) { return any_of(block, involves_other_lanes); }),
+          shapes(kernel, geometry, group_variables, schedule) {}
+};
+
+Vectorised refused(std::string_view reason, std::vector<std::string> details = {}) {
+    details.insert(details.begin(), format("runs on the scalar path, because {}", reason));
+    return {.remarks = std::move(details)};
+}
 
 }  // namespace
 
@@ -127,32 +159,48 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
     if (!inline_calls(module, host)) return refused("it is too large");
     Function& kernel = *module.getFunction(ptx::kernel_symbol);
     turn_exits_into_returns(kernel);
-    if (const char* obstacle = find_obstacle(kernel)) return refused(obstacle);
+    if (const std::string obstacle = find_obstacle(kernel); !obstacle.empty()) return refused(obstacle);
 
     Descriptor descriptor{.polls = insert_yields(module)};
 
     const Abilities abilities = abilities_of(host);
-    const bool needs_warps = any_of(instructions(kernel), depends_on_warps);
-    descriptor.lanes = needs_warps || abilities.mask_registers ? ptx::warp_size : 16;
+    descriptor.lanes = choose_lanes(kernel, abilities);
     const Geometry geometry{descriptor.lanes,
                             layout.row ? std::min<unsigned>(layout.row, descriptor.lanes) : descriptor.lanes};
 
     ptx::make_reducible(module, host.toolchain());
     ptx::nest_loops_around_meetings(kernel);
-    host.toolchain().optimise(module, "function(unreachableblockelim,loop-simplify,lcssa)");
+    host.toolchain().optimise(module, loop_form_pipeline);
     const GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
-    const DominatorTree dominators(kernel);
-    const LoopInfo loops(dominators);
-    Schedule schedule(kernel, dominators, loops,
-                      [](const BasicBlock& block) { return any_of(block, involves_other_lanes); });
-    const Shapes shapes(kernel, geometry, group_variables, schedule);
-    if (const char* hazard = find_lockstep_hazard(schedule, loops)) return refused(hazard);
+    std::optional<Analysis> analysis(std::in_place, kernel, geometry, group_variables);
+    for (unsigned count = 0; const Loop* loop = find_blocking_wait(analysis->schedule, analysis->loops); ++count) {
+        if (count == max_parkings || !park_waiting_lanes(*loop, analysis->dominators, analysis->loops))
+            return refused("a thread may wait in a loop for another of its warp" +
+                           place_of(*loop->getLoopLatch()->getTerminator()));
+        analysis.reset();
+        ptx::make_reducible(module, host.toolchain());
+        host.toolchain().optimise(module, loop_form_pipeline);
+        analysis.emplace(kernel, geometry, group_variables);
+    }
+    const auto& [dominators, loops, schedule, shapes] = *analysis;
+    if (const Instruction* meeting = find_meeting_across_branches(schedule))
+        return refused("threads of one warp may meet from different branches" + place_of(*meeting));
+    if (!host.wants_vector() && is_independent(kernel) &&
+        estimate_gain(kernel, dominators, loops, schedule, shapes, abilities) < 1) {
+        return refused("its threads follow their own data through memory, so lanes would be slower",
+                       remarks_on(schedule, loops, shapes));
+    }
 
     Function* group = Function::Create(kernel.getFunctionType(), GlobalValue::InternalLinkage, "zluda.group", module);
     Lanes lanes(*group, shapes, geometry, abilities, kernel.getInstructionCount() > large_kernel);
     lanes.loops = &loops;
+    lanes.schedule = &schedule;
+    lanes.access_count = count_if(instructions(kernel), [&](const Instruction& instruction) {
+        const Value* address = getLoadStorePointerOperand(&instruction);
+        return address && !shapes[address].is_uniform();
+    });
     emit_steps(lanes, kernel, schedule, layout.whole_warps);
-    Vectorised result{group, descriptor, remarks_on(kernel, shapes)};
+    Vectorised result{group, descriptor, remarks_on(schedule, loops, shapes)};
     kernel.eraseFromParent();
     result.descriptor.suspends = !ptx::functions_reaching(module, needs_scheduler).empty();
     return result;

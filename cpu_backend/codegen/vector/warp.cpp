@@ -1,4 +1,4 @@
-// The primitives that involve other threads. A group is a warp wherever they occur.
+// The primitives that involve other threads. A group is a warp wherever others than plain barriers occur.
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
@@ -85,8 +85,10 @@ Parts emit_primitive(Lanes& lanes, CallInst& call) {
     SmallVector<Value*> arguments;
     for (Value* argument : call.args()) {
         const bool is_truth = primitive == Primitive::barrier_count && arguments.size() == 2;
-        arguments.push_back(is_truth ? lanes.CreateUnaryIntrinsic(Intrinsic::ctpop, votes(lanes, argument))
-                                     : lanes.in_lane(argument, lanes.first_lane()));
+        arguments.push_back(is_truth
+                                ? lanes.CreateZExt(lanes.CreateUnaryIntrinsic(Intrinsic::ctpop, votes(lanes, argument)),
+                                                   lanes.getInt32Ty())
+                                : lanes.in_lane(argument, lanes.first_lane()));
     }
     return {lanes.CreateCall(call.getCalledFunction(), arguments)};
 }

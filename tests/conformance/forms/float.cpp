@@ -167,5 +167,37 @@ FORM_FAMILY(only_flushing) {
     family.add("mul.ftz.f32 d, a, 0f3F800000;", "f32 f32", [=](In in) { return t.flush(in.a); });
 }
 
+/// And when nearly all of it does: the rest must still see subnormal numbers, and nothing else may.
+FORM_FAMILY(mostly_flushing) {
+    const Type t = type_named("f32");
+    describe_float_arithmetic(family);
+    std::erase_if(family.forms, [](const Form& form) {
+        const auto has = [&](const char* part) { return form.ptx.find(part) != std::string::npos; };
+        const bool is_directed = has(".rz") || has(".rm") || has(".rp");
+        return !has(".f32") || (has(".sat") && !has(".ftz")) || (is_directed && !has("add"));
+    });
+    family.add("setp.gt.f32", "pred f32 f32", [=](In in) { return t.real(in.a) > t.real(in.b); });
+    family.add("setp.eq.ftz.f32 d, a, 0f00000000;", "pred f32", [=](In in) { return t.real(t.flush(in.a)) == 0; });
+    family.add("abs.ftz.f32 r, a; setp.gt.ftz.f32 d, r, 0f00000000;", "pred f32",
+               [=](In in) { return std::fabs(t.real(t.flush(in.a))) > 0; });
+    family.add("mul.ftz.f32 r, 0f1C800000, 0f1C800000; mul.ftz.f32 d, r, 0f7E800000;", "f32", [](In) { return 0; });
+    family.add("cvt.rpi.f32.f32", "f32 f32", [=](In in) { return t.encode(std::ceil(t.real(in.a))); });
+    family.add("cvt.rpi.ftz.f32.f32", "f32 f32", [=](In in) { return t.encode(std::ceil(t.real(t.flush(in.a)))); });
+    family.add("neg.ftz.f32 r, a; selp.b32 d, r, b, c;", "f32 f32 f32 pred",
+               [=](In in) { return in.c ? t.flush(in.a) ^ t.sign_bit() : in.b; });
+    family.add(
+        "and.b32 r, lane, 3; abs.ftz.f32 d, a; again: mul.rn.ftz.f32 d, d, 0f3F000000; setp.ne.u32 p, r, 0;"
+        "sub.u32 r, r, 1; @p bra again;",
+        "f32 f32", [=](In in) {
+            const Real result = std::ldexp(std::fabs(t.real(t.flush(in.a))), -1 - static_cast<int>(in.lane() % 4));
+            return Modifiers{.ftz = true}.result(t, [&] { return result; });
+        });
+    for (Form& form : family.forms) {
+        form.ptx += " ld.volatile.global.b32 r, [global_slot];";
+        for (int count = 0; count < 16; ++count) form.ptx += " mul.ftz.f32 r, r, r;";
+        form.ptx += " st.global.b32 [global_slot], r;";
+    }
+}
+
 }  // namespace
 }  // namespace conformance

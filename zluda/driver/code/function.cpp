@@ -91,12 +91,15 @@ std::shared_ptr<const LoadedKernel> Function::load_variant(backend::Variant vari
         compiling.lock();
     }
     if (const auto found = variants_.find(variant); found != variants_.end()) return found->second;
+    for (const auto& [other, kernel] : variants_) {
+        if (((other ^ variant) & kernel->compiled.variant_bits) == 0) return variants_[variant] = kernel;
+    }
     const auto loaded = std::make_shared<LoadedKernel>();
     const bool may_substitute = substitute != variant && !variants_.contains(substitute);
     {
         const Unlocked unlocked;
         backend::CompileRequest request{
-            device.info().target, variant, backend::Output::code, {program.source_of(index)}};
+            device.info().target, variant, backend::Output::code, {program.source_of(index)}, true};
         if (may_substitute && !compiler().has_compiled(request)) {
             request.variant = substitute;
             if (!compiler().has_compiled(request)) request.variant = variant;
@@ -142,12 +145,12 @@ void Function::check_shape(const backend::LaunchShape& shape) const {
 
 uint32_t Function::blocks_per_multiprocessor(const backend::LaunchShape& shape) {
     const uint64_t threads = shape.block.count();
-    if (threads > info.max_threads ||
-        uint64_t{info.static_shared_bytes} + shape.dynamic_shared_bytes > ptx::max_shared_bytes) {
-        return 0;
-    }
-    return std::min(load(shape)->kernel->blocks_per_multiprocessor(threads, shape.dynamic_shared_bytes),
-                    max_blocks_per_multiprocessor);
+    const uint64_t shared_bytes = uint64_t{info.static_shared_bytes} + shape.dynamic_shared_bytes;
+    if (threads > info.max_threads || shared_bytes > ptx::max_shared_bytes) return 0;
+    const auto known = context->device.backend->blocks_per_multiprocessor(threads, shared_bytes);
+    return std::min(
+        known ? *known : load(shape)->kernel->blocks_per_multiprocessor(threads, shape.dynamic_shared_bytes),
+        max_blocks_per_multiprocessor);
 }
 
 int Function::attribute(CUfunction_attribute which) {

@@ -1,0 +1,104 @@
+#include "cpu_backend/codegen/vector/parking.h"
+
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/SSAUpdater.h>
+
+#include "ptx/passes/meetings.h"
+
+namespace zluda::cpu {
+namespace {
+
+using namespace llvm;
+
+/// The meeting of the whole warp that follows the loop, or else the return. Null if there are several.
+Instruction* find_reunion(const Loop& loop, const LoopInfo& loops) {
+    SmallVector<Instruction*> meetings, returns;
+    SmallPtrSet<BasicBlock*, 32> seen;
+    for (SmallVector<BasicBlock*> pending{loop.getHeader()}; !pending.empty();) {
+        BasicBlock* block = pending.pop_back_val();
+        if (!seen.insert(block).second) continue;
+        const auto meeting = find_if(
+            *block, [](const Instruction& each) { return ptx::is_barrier(each) || ptx::is_warp_meeting(each); });
+        if (meeting != block->end()) {
+            meetings.push_back(&*meeting);
+            continue;
+        }
+        if (isa<ReturnInst>(block->getTerminator())) returns.push_back(block->getTerminator());
+        append_range(pending, successors(block));
+    }
+    if (meetings.empty()) return returns.size() == 1 ? returns[0] : nullptr;
+    if (meetings.size() > 1 || !ptx::gathers_warp(*meetings[0])) return nullptr;
+    // It has to come later in the same turn of any loop that it is in.
+    const Loop* around = loops.getLoopFor(meetings[0]->getParent());
+    return !around || (around->contains(&loop) && !seen.contains(around->getHeader())) ? meetings[0] : nullptr;
+}
+
+/// The new edges bypass definitions, but no lane that takes them uses a value that it has not computed.
+void repair_uses(Function& function, BasicBlock* start) {
+    const DominatorTree dominators(function);
+    SmallVector<Instruction*> values(make_pointer_range(instructions(function)));
+    for (Instruction* value : values) {
+        SSAUpdater updater;
+        bool is_ready = false;
+        for (Use& use : make_early_inc_range(value->uses())) {
+            if (dominators.dominates(value, use)) continue;
+            if (!std::exchange(is_ready, true)) {
+                updater.Initialize(value->getType(), "");
+                updater.AddAvailableValue(start, PoisonValue::get(value->getType()));
+                updater.AddAvailableValue(value->getParent(), value);
+            }
+            updater.RewriteUse(use);
+        }
+    }
+}
+
+}  // namespace
+
+bool park_waiting_lanes(const Loop& loop, const DominatorTree& dominators, const LoopInfo& loops) {
+    Instruction* reunion = find_reunion(loop, loops);
+    if (!reunion) return false;
+    const Loop* around = loops.getLoopFor(reunion->getParent());
+    BasicBlock* start = dominators.findNearestCommonDominator(loop.getLoopPreheader(), reunion->getParent());
+    while (loops.getLoopFor(start) != around) start = dominators.getNode(start)->getIDom()->getBlock();
+    // The loops around the wait go the same way, so that one cycle with one entry results.
+    SmallVector<std::pair<BasicBlock*, BasicBlock*>> back_edges;
+    for (const Loop* each = &loop; each != around; each = each->getParentLoop())
+        back_edges.emplace_back(each->getLoopLatch(), each->getHeader());
+    SmallVector<BasicBlock*> leaving;
+    for (const auto& [latch, header] : back_edges) leaving.push_back(SplitBlockPredecessors(header, latch, ".park"));
+
+    Function& function = *start->getParent();
+    IRBuilder<> builder(function.getContext());
+    BasicBlock* first = start->splitBasicBlock(start->getTerminator(), "first_turn");
+    BasicBlock* turn = start->splitBasicBlock(start->getTerminator(), "turn");
+    BasicBlock* arriving = reunion->getParent();
+    BasicBlock* together = arriving->splitBasicBlock(reunion, "together");
+    BasicBlock* parked = arriving->splitBasicBlock(arriving->getTerminator(), "parked");
+
+    parked->getTerminator()->eraseFromParent();
+    builder.SetInsertPoint(parked);
+    PHINode* next_place = builder.CreatePHI(builder.getInt32Ty(), leaving.size() + 1);
+    next_place->addIncoming(builder.getInt32(0), arriving);
+    builder.CreateCondBr(builder.CreateIsNull(next_place), together, turn);
+
+    turn->getTerminator()->eraseFromParent();
+    builder.SetInsertPoint(turn);
+    PHINode* place = builder.CreatePHI(builder.getInt32Ty(), 2);
+    place->addIncoming(builder.getInt32(0), start);
+    place->addIncoming(next_place, parked);
+    SwitchInst* resume = builder.CreateSwitch(place, first);
+    for (BasicBlock* block : leaving) {
+        ConstantInt* number = builder.getInt32(resume->getNumCases() + 1);
+        resume->addCase(number, block->splitBasicBlock(block->getTerminator(), "resume"));
+        block->getTerminator()->setSuccessor(0, parked);
+        next_place->addIncoming(number, block);
+    }
+    repair_uses(function, start);
+    return true;
+}
+
+}  // namespace zluda::cpu

@@ -1,0 +1,113 @@
+#include "cpu_backend/codegen/vector/runs.h"
+
+#include <llvm/ADT/MapVector.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+#include "ptx/lower/primitives.h"
+
+namespace zluda::cpu {
+namespace {
+
+using namespace llvm;
+/// From each lane of a run to the next; nothing if it is not known to be constant.
+using Slope = std::optional<uint64_t>;
+
+constexpr size_t max_values = 200;
+
+/// For one question: what it assumes about a phi holds only if the whole answer is found.
+class Slopes {
+public:
+    Slopes(const Shapes& shapes, const Schedule& schedule, unsigned length)
+        : shapes_(shapes), schedule_(schedule), length_(length) {}
+
+    Slope of(const Value* value) {
+        if (!shapes_[value].is_varying()) return of_regular(shapes_[value]);
+        const auto [known, is_new] = known_.try_emplace(value);
+        if (!is_new) return known->second;
+        if (known_.size() > max_values) return std::nullopt;
+        const Slope slope = of_varying(*cast<Instruction>(value));
+        return known_[value] = slope;
+    }
+
+private:
+    Slope of_regular(const Shape& shape) const {
+        const uint64_t slope = shape.offset(1);
+        for (unsigned lane = 1; lane < shape.offsets.size(); ++lane) {
+            if (lane % length_ != 0 && uint64_t(shape.offsets[lane]) - shape.offsets[lane - 1] != slope)
+                return std::nullopt;
+        }
+        return slope;
+    }
+
+    Slope sum(Slope first, const Value* second, uint64_t factor) {
+        const Slope slope = first ? of(second) : first;
+        return first && slope ? Slope(*first + *slope * factor) : std::nullopt;
+    }
+
+    Slope of_phi(const PHINode& phi) {
+        const Position here = schedule_.position_of(phi.getParent());
+        if (schedule_.steps()[here].is_join) return std::nullopt;
+        const auto* earlier = find_if(phi.blocks(), [&](auto* from) { return schedule_.position_of(from) < here; });
+        const Slope slope = of(phi.getIncomingValueForBlock(*earlier));
+        known_[&phi] = slope;
+        const auto agrees = [&](const Value* incoming) { return of(incoming) == slope; };
+        return slope && all_of(phi.incoming_values(), agrees) ? slope : std::nullopt;
+    }
+
+    Slope of_address(const GetElementPtrInst& address) {
+        SmallMapVector<Value*, APInt, 4> indices;
+        APInt constant(64, 0);
+        if (!address.collectOffset(address.getDataLayout(), 64, indices, constant)) return std::nullopt;
+        Slope slope = of(address.getPointerOperand());
+        for (const auto& [index, scale] : indices) slope = sum(slope, index, scale.getZExtValue());
+        return slope;
+    }
+
+    Slope of_varying(const Instruction& instruction) {
+        const auto is_level = [&](const Value* operand) { return of(operand) == Slope(0); };
+        if (const auto* phi = dyn_cast<PHINode>(&instruction)) return of_phi(*phi);
+        if (const auto* address = dyn_cast<GetElementPtrInst>(&instruction)) return of_address(*address);
+        if (ptx::primitive_of(&instruction) == ptx::Primitive::shuffle)
+            return is_level(instruction.getOperand(2)) ? Slope(0) : std::nullopt;
+        const bool is_own = isa<AllocaInst>(instruction) || instruction.mayHaveSideEffects();
+        if (is_own || (isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction))) return std::nullopt;
+
+        const Value* left = instruction.getOperand(0);
+        // Narrower numbers overflow in ordinary programs.
+        const auto is_wide = [](const Value* value) {
+            return value->getType()->isPointerTy() || value->getType()->isIntegerTy(32) ||
+                   value->getType()->isIntegerTy(64);
+        };
+        if (is_wide(&instruction) && is_wide(left)) {
+            if (isa<CastInst, FreezeInst>(instruction)) return of(left);
+            const Value* right = instruction.getOperand(instruction.getNumOperands() - 1);
+            const auto* constant = dyn_cast<ConstantInt>(right);
+            const auto* either = dyn_cast<PossiblyDisjointInst>(&instruction);
+            const unsigned opcode = either && either->isDisjoint() ? Instruction::Add : instruction.getOpcode();
+            if (opcode == Instruction::Add) return sum(of(left), right, 1);
+            if (opcode == Instruction::Sub) return sum(of(left), right, ~uint64_t{0});
+            if (opcode == Instruction::Mul && constant) return sum(0, left, constant->getSExtValue());
+            if (opcode == Instruction::Shl && constant && constant->getValue().ult(31))
+                return sum(0, left, uint64_t{1} << constant->getZExtValue());
+        }
+        return all_of(instruction.operand_values(), is_level) ? Slope(0) : std::nullopt;
+    }
+
+    const Shapes& shapes_;
+    const Schedule& schedule_;
+    const unsigned length_;
+    DenseMap<const Value*, Slope> known_;
+};
+
+}  // namespace
+
+unsigned run_length(const Instruction& access, int64_t stride, const Shapes& shapes, const Schedule& schedule,
+                    Geometry geometry) {
+    unsigned length = 1;
+    while (length < geometry.row &&
+           Slopes(shapes, schedule, 2 * length).of(getLoadStorePointerOperand(&access)) == Slope(stride))
+        length *= 2;
+    return length;
+}
+
+}  // namespace zluda::cpu

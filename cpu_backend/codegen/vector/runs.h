@@ -1,0 +1,18 @@
+// Tiled kernels give a few neighbouring threads neighbouring elements, and the next few a place far away. Shapes cannot
+// say that of an address whose distances are only known at run time.
+#pragma once
+
+#include "cpu_backend/codegen/vector/analysis.h"
+
+namespace llvm {
+class Instruction;
+}
+
+namespace zluda::cpu {
+
+/// The longest aligned run of lanes in which the address grows by `stride`, or 1. This holds where all lanes are
+/// active, unless an index overflows inside a run.
+unsigned run_length(const llvm::Instruction& access, int64_t stride, const Shapes& shapes, const Schedule& schedule,
+                    Geometry geometry);
+
+}  // namespace zluda::cpu
