@@ -15,6 +15,9 @@ INPUT_TYPES = {"CUBIN": 1, "PTX": 2, "LTOIR": 3, ".fatbin": 4, ".o": 5, ".a": 6}
 
 def load(name):
     (path,) = Path(nvidia.__path__[0]).glob(f"*/lib/lib{name}.so.{sys.argv[1]}")
+    # NVRTC opens this part of itself by name, which the loader may not find.
+    for builtins in path.parent.glob(f"lib{name}-builtins.so.{sys.argv[1]}.*"):
+        CDLL(builtins)
     return CDLL(path)
 
 
