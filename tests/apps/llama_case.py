@@ -18,7 +18,7 @@ def perplexity(model, *options):
         "-c",
         "128",
         "--chunks",
-        "4",
+        "8",
     ]
     result = subprocess.run(
         [*command, "--no-warmup", *options],
@@ -33,8 +33,9 @@ def perplexity(model, *options):
 
 
 for model in sys.argv[1:]:
-    expected = perplexity(model, "--device", "none", "-ngl", "0")
     for flash_attention in ("off", "on"):
+        # Like with like: with a quantised model, the CPU path itself differs by 1% between its two ways.
+        expected = perplexity(model, "--device", "none", "-ngl", "0", "-fa", flash_attention)
         got = perplexity(model, "-ngl", "99", "-fa", flash_attention)
         print(
             f"{Path(model).name}, flash attention {flash_attention}: {got}, and {expected} on the CPU path", flush=True
