@@ -2,6 +2,7 @@
 """Times Cycles: compiling its module, starting, and rendering beside its own CPU device."""
 
 import argparse
+import contextlib
 import os
 import re
 import resource
@@ -22,29 +23,26 @@ class Cost:
     resident_bytes: int = 0
 
 
-def family_of(process: int) -> list[int]:
-    try:
-        children = " ".join(path.read_text() for path in Path(f"/proc/{process}/task").glob("*/children"))
-    except OSError:
-        return []
-    return [process, *(member for child in children.split() for member in family_of(int(child)))]
+def members_of(session: int) -> dict[str, list[str]]:
+    """The fields of /proc/PID/stat after the name."""
+    members = {}
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.getsid(int(path.name)) == session:
+                members[path.name] = (path / "stat").read_text().rpartition(")")[2].split()
+    return members
 
 
 def run(command: list[str | Path]) -> Cost:
-    """Samples the whole family of processes, since nobody waits for the compiler's."""
+    """Samples the command's whole session, since the compiler's processes are not its children."""
     cost, ticks, start = Cost(), {}, time.monotonic()
-    with subprocess.Popen(command) as process:
+    with subprocess.Popen(command, start_new_session=True) as process:
         while process.poll() is None:
-            pages = 0
-            for member in family_of(process.pid):
-                try:
-                    fields = Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split()
-                except OSError:
-                    continue
-                ticks[member] = int(fields[11]) + int(fields[12])
-                pages += int(fields[21])
+            members = members_of(process.pid)
+            ticks |= {name: int(fields[11]) + int(fields[12]) for name, fields in members.items()}
+            pages = sum(int(fields[21]) for fields in members.values())
             cost.resident_bytes = max(cost.resident_bytes, pages * resource.getpagesize())
-            time.sleep(0.1)
+            time.sleep(0.25)
     if process.returncode:
         raise SystemExit(f"{command[0]} failed")
     cost.seconds, cost.processor_seconds = time.monotonic() - start, sum(ticks.values()) / os.sysconf("SC_CLK_TCK")

@@ -12,6 +12,7 @@
 #include "cpu_backend/codegen/flushing.h"
 #include "cpu_backend/codegen/host.h"
 #include "cpu_backend/codegen/primitives.h"
+#include "cpu_backend/codegen/vector/dot_product.h"
 #include "cpu_backend/codegen/vector/matrix.h"
 #include "cpu_backend/codegen/vector/sinking.h"
 #include "cpu_backend/codegen/vector/vectorise.h"
@@ -82,6 +83,7 @@ public:
 
         host_.adopt(module);
         if (!is_watched()) pass_fragments_by_value(module);
+        if (!is_huge && !host_.wants_scalar()) keep_dot_products(module);
         for (Function& function : module) {
             if (function.isDeclaration() || !function.doesNotReturn() || !function.getName().starts_with("zluda_"))
                 continue;

@@ -51,3 +51,5 @@ foreach(name features linked)
     zluda_test(NAME program-${name}-intel LABEL programs ENVIRONMENT "ZLUDA_TOOLS=${ZLUDA_TOOLS}"
         COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" intel "${programs}/${name}")
 endforeach()
+zluda_test(NAME program-algorithms-intel LABEL programs TIMEOUT 2400 ENVIRONMENT "ZLUDA_TOOLS=${ZLUDA_TOOLS}"
+    COMMAND "${PROJECT_SOURCE_DIR}/scripts/run-on" intel "${programs}/algorithms" 30011)

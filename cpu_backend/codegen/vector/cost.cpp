@@ -7,6 +7,8 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
+#include "cpu_backend/codegen/vector/dot_product.h"
+
 namespace zluda::cpu {
 namespace {
 
@@ -18,7 +20,7 @@ struct Cost {
 };
 
 /// The share of lanes that stays active past a branch on their own data, and the least share that is assumed.
-constexpr double staying_lanes = 0.6, fewest_lanes = 0.125;
+constexpr double staying_lanes = 0.6, fewest_lanes = 0.25;
 
 /// The values that come from what each lane has loaded. The others follow thread indices, and tend to have a pattern.
 DenseSet<const Value*> find_data(const Function& kernel, const Shapes& shapes) {
@@ -57,6 +59,7 @@ public:
                                                                             : in_register;
             return {access * elements, each * elements};
         }
+        if (is_dot_product(instruction)) return {12 * operation, 8 * operation * in_register};
         const auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction);
         if (instruction.isAtomic() || (isa<CallInst>(instruction) && !intrinsic)) return {0, per_lane_overhead};
         const bool divides = instruction.getOpcode() == Instruction::FDiv || instruction.isIntDivRem() ||

@@ -22,6 +22,7 @@ struct Abilities {
     bool masked_words = false;    ///< masked loads and stores of 32 and 64 bits
     bool gathers = false;
     bool permutes = false;        ///< AVX2's, across a register
+    bool dot_products = false;    ///< of bytes
     unsigned register_lanes = 4;  ///< of 32 bits
     double gather_cycles = 2;     ///< for each element
 };

@@ -1,5 +1,6 @@
 #include "cpu_backend/codegen/vector/matrix.h"
 
+#include "cpu_backend/codegen/vector/dot_product.h"
 #include "ptx/device_abi.h"
 #include "ptx/lower/primitives.h"
 #include "support/format.h"
@@ -29,8 +30,8 @@ constexpr StringRef marker = "warp.mma.";
 constexpr StringRef by_value_prefix = "by_value.";
 constexpr unsigned sum_count = 4;
 
-/// The elements in each lane's word, in the order of their k.
-Parts unpack(IRBuilder<>& builder, Value* words, Element element, bool is_signed) {
+/// The elements in each lane's word, in the order of their k. Bytes stay together.
+Parts unpack(IRBuilder<>& builder, Value* words, Element element) {
     const auto wide = [](Type* type) { return FixedVectorType::get(type, ptx::warp_size); };
     const auto as_float = [&](Value* bits) { return builder.CreateBitCast(bits, wide(builder.getFloatTy())); };
     Parts elements;
@@ -45,17 +46,12 @@ Parts unpack(IRBuilder<>& builder, Value* words, Element element, bool is_signed
     case Element::bf16:
         return {as_float(builder.CreateShl(words, 16)), as_float(builder.CreateAnd(words, 0xffff'0000))};
     case Element::tf32: return {as_float(builder.CreateAnd(words, 0xffff'e000))};
-    default:
-        for (const unsigned shift : {24, 16, 8, 0}) {
-            Value* at_top = builder.CreateShl(words, shift);
-            elements.push_back(is_signed ? builder.CreateAShr(at_top, 24) : builder.CreateLShr(at_top, 24));
-        }
-        return elements;
+    default: return {words};
     }
 }
 
 /// Adds in the same order as the device library, so that both paths give the same bits.
-void define_routine(Function& routine, const Product& product, unsigned variant) {
+void define_routine(Function& routine, const Product& product, unsigned variant, const Abilities& abilities) {
     IRBuilder<> builder(BasicBlock::Create(routine.getContext(), "", &routine));
     const auto from = [&](Value* vector, auto source) {
         SmallVector<int, ptx::warp_size> sources;
@@ -65,17 +61,17 @@ void define_routine(Function& routine, const Product& product, unsigned variant)
     Parts sums;
     for (unsigned index = 0; index < sum_count; ++index) sums.push_back(routine.getArg(index));
     for (unsigned tile = 0; tile < product.tiles; ++tile) {
-        const Parts a[] = {unpack(builder, routine.getArg(sum_count + 2 * tile), product.element, variant & 1),
-                           unpack(builder, routine.getArg(sum_count + 2 * tile + 1), product.element, variant & 1)};
-        const Parts b =
-            unpack(builder, routine.getArg(sum_count + 2 * product.tiles + tile), product.element, variant & 2);
+        const Parts a[] = {unpack(builder, routine.getArg(sum_count + 2 * tile), product.element),
+                           unpack(builder, routine.getArg(sum_count + 2 * tile + 1), product.element)};
+        const Parts b = unpack(builder, routine.getArg(sum_count + 2 * product.tiles + tile), product.element);
         for (unsigned word = 0; word < 4; ++word) {
             for (unsigned k = 0; k < b.size(); ++k) {
                 for (unsigned index = 0; index < sum_count; ++index) {
                     Value* row = from(a[index / 2][k], [&](unsigned lane) { return lane / 4 * 4 + word; });
                     Value* column = from(b[k], [&](unsigned lane) { return lane % 4 * 8 + index % 2 * 4 + word; });
                     sums[index] = product.element == Element::i8
-                                      ? builder.CreateAdd(builder.CreateMul(row, column), sums[index])
+                                      ? add_dot_products(builder, abilities, {row, (variant & 1) != 0},
+                                                         {column, (variant & 2) != 0}, sums[index])
                                       : builder.CreateFMA(row, column, sums[index]);
                 }
             }
@@ -177,7 +173,7 @@ Parts emit_matrix_product(Lanes& lanes, CallInst& call) {
         routine->addFnAttr(Attribute::NoInline);
         routine->setDoesNotAccessMemory();
         routine->setWillReturn();
-        define_routine(*routine, product, constant(2));
+        define_routine(*routine, product, constant(2), lanes.abilities);
     }
     Value* sums = lanes.CreateCall(routine, arguments);
     Parts result;

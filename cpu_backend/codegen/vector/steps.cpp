@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "cpu_backend/codegen/block_access.h"
+#include "cpu_backend/codegen/vector/dot_product.h"
 #include "cpu_backend/codegen/vector/matrix.h"
 #include "ptx/lower/primitives.h"
 
@@ -113,6 +114,7 @@ private:
         if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) return emit_atomic(lanes_, instruction);
         if (ptx::primitive_of(&instruction)) return emit_primitive(lanes_, cast<CallInst>(instruction));
         if (is_matrix_product(instruction)) return emit_matrix_product(lanes_, cast<CallInst>(instruction));
+        if (is_dot_product(instruction)) return emit_dot_product(lanes_, cast<CallInst>(instruction));
         return emit_operation(lanes_, instruction);
     }
 

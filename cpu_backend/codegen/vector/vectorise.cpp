@@ -8,6 +8,7 @@
 #include "cpu_backend/codegen/entry.h"
 #include "cpu_backend/codegen/primitives.h"
 #include "cpu_backend/codegen/vector/cost.h"
+#include "cpu_backend/codegen/vector/dot_product.h"
 #include "cpu_backend/codegen/vector/hazards.h"
 #include "cpu_backend/codegen/vector/interleave.h"
 #include "cpu_backend/codegen/vector/matrix.h"
@@ -126,6 +127,7 @@ Abilities abilities_of(const Host& host) {
             .masked_words = host.has("avx"),
             .gathers = has_avx512 || (host.has("avx2") && host.has("fast-gather")),
             .permutes = host.has("avx2"),
+            .dot_products = host.has(has_avx512 ? "avx512vnni" : "avxvnni"),
             .register_lanes = has_avx512        ? 16U
                               : host.has("avx") ? 8U
                                                 : 4U,
@@ -156,6 +158,7 @@ Vectorised refused(std::string_view reason, std::vector<std::string> details = {
 
 Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
     mark_matrix_products(module);
+    mark_dot_products(module);
     if (!inline_calls(module, host)) return refused("it is too large");
     Function& kernel = *module.getFunction(ptx::kernel_symbol);
     turn_exits_into_returns(kernel);
