@@ -10,7 +10,8 @@ PTX = """\
 .version 8.0
 .target sm_80
 .address_size 64
-.entry first(.param .u64 p) { .reg .b64 %d; ld.param.u64 %d, [p]; st.global.u32 [%d], 1; }
+.entry first(.param .u64 p) { .reg .b64 %d; .reg .b32 %r;
+    ld.param.u64 %d, [p]; mov.u32 %r, %ntid.x; st.global.u32 [%d], %r; }
 .entry second() { ret; }"""
 
 
@@ -112,7 +113,7 @@ class Compile(Case):
         (self.folder / "bad.ptx").write_text(PTX.replace("st.global", "st.globe"))
         (self.folder / "empty.ptx").write_text("")
         for arguments, cause in (
-            (["bad.ptx"], r"bad\.ptx:4:\d+: .*globe"),
+            (["bad.ptx"], r"bad\.ptx:5:\d+: .*globe"),
             (["empty.ptx"], "empty.ptx"),
             (["absent.ptx"], "absent.ptx: No such file"),
             (["."], "Is a directory"),
