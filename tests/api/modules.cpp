@@ -302,7 +302,13 @@ TEST_CASE("fault", "[.child]") {
     CUcontext faulty = nullptr;
     OK(cuCtxCreate_v2(&faulty, 0, 0));
     OK(launch(kernel_in(module_text(".entry stumble() { trap; }"), "stumble"), 40, nullptr, {}));
+    // A callback hears of the fault, and a host function is left out.
+    Ints calls;
+    OK(cuStreamAddCallback(
+        nullptr, [](CUstream, CUresult status, void* to) { static_cast<Ints*>(to)->push_back(status); }, &calls, 0));
+    OK(cuLaunchHostFunc(nullptr, [](void* to) { static_cast<Ints*>(to)->push_back(0); }, &calls));
     FAILS(CUDA_ERROR_LAUNCH_FAILED, cuCtxSynchronize());
+    CHECK(calls == Ints{CUDA_ERROR_LAUNCH_FAILED});
     CUdeviceptr memory = 0;
     FAILS(CUDA_ERROR_LAUNCH_FAILED, cuMemAlloc_v2(&memory, 4));
     OK(cuCtxDestroy_v2(faulty));

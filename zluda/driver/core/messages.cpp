@@ -50,6 +50,15 @@ void MessageBuffer::flush() {
     std::atomic_ref(header().fault).store(ptx::Fault::none, std::memory_order_relaxed);
 }
 
+CUresult MessageBuffer::status() const {
+    switch (fault_) {
+    case ptx::Fault::none: return CUDA_SUCCESS;
+    case ptx::Fault::failed_assertion: return CUDA_ERROR_ASSERT;
+    case ptx::Fault::stack_overflow: return code_of(Status::stack_overflow);
+    default: return CUDA_ERROR_LAUNCH_FAILED;
+    }
+}
+
 void MessageBuffer::report_fault(Context& context, size_t stack_bytes) const {
     const ptx::Fault fault = fault_;
     if (fault == ptx::Fault::none) return;
@@ -58,13 +67,12 @@ void MessageBuffer::report_fault(Context& context, size_t stack_bytes) const {
         if (grid_id == faulting_grid_id_) kernel = "kernel " + *name;
     }
     if (fault == ptx::Fault::failed_assertion) {
-        context.record_fault(CUDA_ERROR_ASSERT, kernel + " failed an assertion");
+        context.record_fault(status(), kernel + " failed an assertion");
     } else if (fault == ptx::Fault::stack_overflow) {
-        context.record_fault(
-            code_of(Status::stack_overflow),
-            format("{} needs more than its {} bytes of stack, which cudaLimitStackSize sets", kernel, stack_bytes));
+        context.record_fault(status(), format("{} needs more than its {} bytes of stack, which cudaLimitStackSize sets",
+                                              kernel, stack_bytes));
     } else {
-        context.record_fault(CUDA_ERROR_LAUNCH_FAILED, kernel + " executed a trap");
+        context.record_fault(status(), kernel + " executed a trap");
     }
 }
 

@@ -21,6 +21,8 @@ public:
     bool has_news() const;
     /// Prints and empties it. None of the stream's kernels may be running, and the driver's lock is not needed.
     void flush();
+    /// The code of a fault that `flush` found. The driver's lock is not needed.
+    CUresult status() const;
     /// Hands a fault that `flush` found to the context.
     void report_fault(Context& context, size_t stack_bytes) const;
 

@@ -81,6 +81,13 @@ void Stream::call_host(std::function<void()> function) {
     std::ignore = owned.release();
 }
 
+void Stream::call_program(std::function<void(CUresult)> function) {
+    // The buffer outlasts all that is queued while it is the stream's.
+    call_host([function = std::move(function), buffer = messages_.get()] {
+        function(buffer ? buffer->status() : CUDA_SUCCESS);
+    });
+}
+
 void Stream::drive_from_host(std::function<void(Stream&)> body) {
     struct Handover {
         std::promise<void> started, finished;
@@ -248,7 +255,9 @@ void run(const EmptyCommand&, Stream&) {}
 
 void run(const HostCommand& command, Stream& stream) {
     if (command.native) return run_native(command.native, stream);
-    stream.call_host([command] { command.function(command.argument); });
+    stream.call_program([command](CUresult status) {
+        if (status == CUDA_SUCCESS) command.function(command.argument);
+    });
 }
 
 HostCommand host_command(CUhostFn function, void* argument) {

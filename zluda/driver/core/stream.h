@@ -32,6 +32,8 @@ public:
     void wait_for(Stream& other);
     /// `function` runs without the lock, so it must own nothing that needs the lock to end.
     void call_host(std::function<void()> function);
+    /// Likewise, with the fault that an earlier kernel of this stream has reported, or success.
+    void call_program(std::function<void(CUresult)> function);
     /// For work whose course depends on results. When the stream gets here, a thread runs `body` under the lock, with a
     /// stream of its own that it may wait for. Later work waits for all of it.
     void drive_from_host(std::function<void(Stream&)> body);

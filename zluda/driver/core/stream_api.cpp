@@ -60,7 +60,7 @@ void api::cuStreamAddCallback(CUstream handle, CUstreamCallback callback, void* 
     require(callback, "the callback is null");
     const auto stream = find_stream(handle);
     forbid_waiting_for_capture(*stream);
-    stream->call_host([=] { callback(handle, CUDA_SUCCESS, argument); });
+    stream->call_program([=](CUresult status) { callback(handle, status, argument); });
 }
 
 void api::cuStreamGetAttribute(CUstream handle, CUstreamAttrID which, CUstreamAttrValue* value) {
