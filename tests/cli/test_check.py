@@ -75,6 +75,13 @@ class Check(Case):
         program.write_bytes(program.read_bytes()[:-30])
         self.assertIn("the file ends early", self.zluda("check", program, status=1).stdout)
 
+    def test_a_function_of_a_later_driver_is_told_from_another_librarys(self):
+        program = self.folder / "a.exe"
+        program.write_bytes(windows_program(("nvcuda.dll", "cuMemUnheardOf"), ("USER32.dll", "SetTimer")))
+        self.assertIn("cuMemUnheardOf, which is not exported\n", self.zluda("check", program, status=1).stdout)
+        program.write_bytes(windows_program(("nvcuda.dll", "cuInit"), ("cufile.dll", "cuFileRead")))
+        self.assertIn("a.exe: yes", self.zluda("check", program).stdout)
+
     def test_libraries_that_we_replace_count_by_their_functions(self):
         def answer(library, function, status):
             (self.folder / "a.exe").write_bytes(windows_program((library, function), ("USER32.dll", "SetTimer")))

@@ -48,18 +48,26 @@ bool has_prefix(std::string_view function, std::string_view prefix) {
            function[prefix.size()] <= 'Z';
 }
 
-void judge_function(const std::string& name, ImportsVerdict& verdict) {
+/// Whether the name starts with the same word as one of the driver's, as cuMemFuture does and cuFileRead does not.
+bool is_like_the_drivers(std::string_view name) {
+    const std::string_view start = name.substr(0, name.find_first_not_of("abcdefghijklmnopqrstuvwxyz", 3));
+    return std::ranges::any_of(exports, [&](const Support& known) { return has_prefix(known.function, start); });
+}
+
+void judge_function(const std::string& name, bool needs_driver, ImportsVerdict& verdict) {
     const bool is_of_library = has_prefix(name, "cublas") || has_prefix(name, "cudnn") || has_prefix(name, "cufft");
     if (!is_of_library && !has_prefix(name, "cu")) return;
     const Support* known = std::ranges::find(exports, name, &Support::function);
     const bool is_graphics = std::ranges::any_of(std::array{"GL", "VDPAU", "D3D"},
                                                  [&](const char* api) { return name.find(api) != std::string::npos; });
     // Other libraries use the driver's prefix too.
-    if (known == std::end(exports) && !is_graphics && !is_of_library) return;
+    if (known == std::end(exports) && !is_graphics && !is_of_library && !(needs_driver && is_like_the_drivers(name)))
+        return;
     verdict.calls_cuda = true;
     if (known == std::end(exports)) {
-        verdict.problems.push_back(format("it needs {}, which is not exported{}", name,
-                                          is_of_library ? "" : ": there is no graphics interoperation"));
+        verdict.problems.push_back(
+            format("it needs {}, which is not exported{}", name,
+                   is_graphics && !is_of_library ? ": there is no graphics interoperation" : ""));
     } else if (*known->refusal) {
         verdict.problems.push_back(format("it may call {}, which is not supported: {}", name, known->refusal));
     }
@@ -69,15 +77,17 @@ void judge_function(const std::string& name, ImportsVerdict& verdict) {
 
 ImportsVerdict judge_imports(const ProgramContents& program) {
     ImportsVerdict verdict;
+    bool needs_driver = false;
     for (const std::string& library : program.libraries) {
         const LibraryName name(library);
-        verdict.calls_cuda |= name.family == "cudart" || name.family == "cuda" || name.family == "nvcuda";
+        needs_driver |= name.family == "cuda" || name.family == "nvcuda";
+        verdict.calls_cuda |= name.family == "cudart" || needs_driver;
         for (const char* start : {"cublas", "cudnn", "nvinfer"}) {
             if (name.family.starts_with(start) && !name.is_ours())
                 verdict.problems.push_back(format("it needs {}, most of whose kernels have no PTX", library));
         }
     }
-    for (const std::string& function : program.imports) judge_function(function, verdict);
+    for (const std::string& function : program.imports) judge_function(function, needs_driver, verdict);
     return verdict;
 }
 
