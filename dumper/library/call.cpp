@@ -43,13 +43,17 @@ uint64_t now() { return std::chrono::steady_clock::now().time_since_epoch() / st
 
 void warn(const std::string& reason) { tell_user("the program goes on without its dump: " + reason); }
 
+/// Even a full disk usually has room for an empty file.
+void mark_cut_short(const fs::path& process_folder) { std::ofstream(process_folder / cut_short_file).close(); }
+
 Log::Log() {
+    fs::path own;
     try {
         const std::string wanted = variable("ZLUDA_DUMP");
         const fs::path folder = fs::absolute(wanted.empty() ? "zluda-dump" : wanted);
         fs::create_directories(folder / modules_folder);
         // A process keeps its id through an exec, and ids come round again.
-        fs::path own = folder / format("{}{}", process_prefix, os::process_id());
+        own = folder / format("{}{}", process_prefix, os::process_id());
         for (int attempt = 2; !fs::create_directory(own); ++attempt) {
             own = folder / format("{}{}-{}", process_prefix, os::process_id(), attempt);
         }
@@ -67,6 +71,7 @@ Log::Log() {
     } catch (const Error& error) {
         warn(error.what());
         file = nullptr;
+        if (!own.empty()) mark_cut_short(own);
     }
 }
 
@@ -154,8 +159,7 @@ void give_up(const std::string& reason) {
     const std::lock_guard lock(open.mutex);
     if (open.file) {
         warn(reason);
-        // Even a full disk usually has room for an empty file.
-        std::ofstream(fs::path(open.process_folder) / cut_short_file).close();
+        mark_cut_short(open.process_folder);
     }
     open.file = nullptr;
     open.dump_folder = open.process_folder = "";

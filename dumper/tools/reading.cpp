@@ -9,6 +9,20 @@
 #include "support/os/file.h"
 
 namespace zluda::dumper {
+namespace {
+
+/// The writer's records are shallow, and a deep one would exhaust the stack.
+Json parse_record(const std::string& line, const fs::path& file) {
+    constexpr int max_depth = 100;
+    // Watching the depth is slow, and few lines have enough brackets to need it.
+    if (std::ranges::count(line, '{') + std::ranges::count(line, '[') <= max_depth) return Json::parse(line);
+    return Json::parse(line, [&](int depth, Json::parse_event_t, const Json&) {
+        if (depth > max_depth) reject_damage(file, "a record is too deep");
+        return true;
+    });
+}
+
+}  // namespace
 
 std::vector<fs::path> numbered_folders(const fs::path& parent, std::string_view prefix) {
     std::vector<fs::path> found;
@@ -72,10 +86,7 @@ void read_log(const fs::path& process_folder, const Visitor& visit, const Visito
         if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
         if (log.eof() && !Json::accept(line)) break;
         try {
-            // The writer's records are shallow, and a deep one would exhaust the stack.
-            if (std::ranges::count(line, '{') + std::ranges::count(line, '[') > 2000)
-                reject_damage(path, "a record is too deep");
-            const Json record = Json::parse(line);
+            const Json record = parse_record(line, path);
             if (std::exchange(has_header, true)) {
                 visit(record);
                 continue;

@@ -1,4 +1,5 @@
 // Runs captured launches again, through our driver, without their program.
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <map>
@@ -68,6 +69,9 @@ private:
     std::map<uint64_t, std::pair<uint64_t, uint64_t>> ranges_;
 };
 
+/// Such an integer looks like a NaN, with more bits set than x86 gives one.
+bool is_small_negative(float bits) { return std::bit_cast<uint32_t>(bits) > 0xffc00000; }
+
 /// With a tolerance, each four bytes may also be floats that differ by that share of the larger, or of 1.
 std::optional<size_t> first_difference(const std::string& a, const std::string& b, double tolerance) {
     for (size_t offset = 0; offset < a.size(); ++offset) {
@@ -80,7 +84,8 @@ std::optional<size_t> first_difference(const std::string& a, const std::string& 
         // Small integers look like subnormal floats, and get no allowance.
         const bool are_numbers = std::isnormal(x) ? std::isfinite(y) : std::isnormal(y) && std::isfinite(x);
         const bool close = are_numbers && std::abs(x - y) <= tolerance * std::max({1.0F, std::abs(x), std::abs(y)});
-        if (!close && !(std::isnan(x) && std::isnan(y))) return offset;
+        const bool are_nans = std::isnan(x) && std::isnan(y) && !(is_small_negative(x) && is_small_negative(y));
+        if (!close && !are_nans) return offset;
     }
     return std::nullopt;
 }
@@ -96,7 +101,8 @@ public:
     void run();
     /// The first one, or nothing.
     std::string difference() const;
-    bool has_results() const { return buffers_.empty() || fs::exists(results_file(options_.results_in, 0)); }
+    /// A launch that failed has none. One that has only some is damaged, which `difference` says.
+    bool has_results() const;
 
     std::string kernel;
 
@@ -152,6 +158,13 @@ fs::path Launch::results_file(const std::string& elsewhere, size_t buffer) const
     if (elsewhere.empty()) return folder_ / format("after-{}.bin", buffer);
     return fs::path(elsewhere) /
            format("{}-{}-{}", folder_.parent_path().filename().string(), folder_.filename().string(), buffer);
+}
+
+bool Launch::has_results() const {
+    for (size_t i = 0; i < buffers_.size(); ++i) {
+        if (fs::exists(results_file(options_.results_in, i))) return true;
+    }
+    return buffers_.empty();
 }
 
 CUmodule Launch::load_module() const {

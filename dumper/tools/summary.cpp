@@ -55,6 +55,19 @@ struct OpenCall {
     uint64_t thread, time;
 };
 
+/// The kernel that a refusal is about, if any. A graph's call has none among its arguments.
+std::string refused_kernel(const OpenCall& call) {
+    if (!call.kernel.empty()) return call.reason.find("kernel") == std::string::npos ? "" : call.kernel;
+    constexpr std::string_view first = "kernel ", last = "(in kernel ";
+    size_t start = first.size();
+    if (!call.reason.starts_with(first)) {
+        start = call.reason.rfind(last);
+        if (start == std::string::npos) return "";
+        start += last.size();
+    }
+    return call.reason.substr(start, call.reason.find_first_of(" :)", start) - start);
+}
+
 struct KernelUse {
     uint64_t launches = 0;
     double milliseconds = 0;
@@ -165,14 +178,14 @@ void Summary::call_returns(const Json& record) {
 void Summary::call_fails(const OpenCall& call, const std::string& result) {
     if (first_error_.empty())
         first_error_ = format("{} gave {}{}{}", call.function, result, call.reason.empty() ? "" : ": ", call.reason);
+    const std::string refused = refused_kernel(call), kernel = call.kernel.empty() ? refused : call.kernel;
     const bool is_translation =
-        result == "CUDA_ERROR_INVALID_PTX" || (result == "CUDA_ERROR_NOT_SUPPORTED" &&
-                                               call.reason.find("kernel") != std::string::npos && !call.kernel.empty());
+        result == "CUDA_ERROR_INVALID_PTX" || (result == "CUDA_ERROR_NOT_SUPPORTED" && !refused.empty());
     if (result == "CUDA_ERROR_NO_BINARY_FOR_GPU") {
         ++problems_[call.reason.empty() ? "a module has no code for this device" : call.reason];
     } else if (is_translation) {
         ++problems_[format("PTX cannot be translated: {}. Send us this dump: zluda report packs it", call.reason)];
-        if (!call.kernel.empty()) failed_kernels_[call.kernel] = call.reason;
+        if (!kernel.empty()) failed_kernels_[kernel] = call.reason;
     } else if (result == "CUDA_ERROR_NOT_SUPPORTED") {
         ++problems_[format("{} is not supported: {}. See if the program can turn that feature off", call.function,
                            call.reason)];
@@ -237,6 +250,10 @@ std::string summarise(const std::string& folder, bool only_new) {
     std::string text;
     for (const fs::path& process : process_folders(folder)) {
         if (only_new && (fs::exists(process / summary_file) || !fs::exists(process / calls_file))) continue;
+        if (fs::exists(process / cut_short_file) && fs::is_empty(checked_file(process / calls_file))) {
+            text += printable(format("{}: none of its log could be written\n", process.string()));
+            continue;
+        }
         Summary summary(process);
         summary.read_log();
         text += summary.finish();

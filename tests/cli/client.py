@@ -32,10 +32,10 @@ cuda.cuMemsetD8_v2(floats, 0, c_size_t(32))
 cuda.cuMemcpyHtoD_v2(table, (c_uint64 * 2)(floats.value, 0), c_size_t(16))
 
 
-def launch(name):
+def launch(name, stream=None):
     function = c_void_p()
     cuda.cuModuleGetFunction(byref(function), module, name)
-    return cuda.cuLaunchKernel(function, 1, 1, 1, 8, 1, 1, 0, None, (c_void_p * 1)(addressof(table)), None)
+    return cuda.cuLaunchKernel(function, 1, 1, 1, 8, 1, 1, 0, stream, (c_void_p * 1)(addressof(table)), None)
 
 
 match sys.argv[1]:
@@ -46,6 +46,16 @@ match sys.argv[1]:
             cuda.cuMulticastCreate(None, None)
         launch(b"exotic")
         launch(b'no "such"\x1b\xff\n')
+    case "graph":
+        stream, graph = c_void_p(), c_void_p()
+        cuda.cuStreamCreate(byref(stream), 0)
+        cuda.cuStreamBeginCapture_v2(stream, 0)
+        launch(b"exotic", stream)
+        cuda.cuStreamEndCapture(stream, byref(graph))
+        cuda.cuGraphInstantiateWithFlags(byref(c_void_p()), graph, c_uint64(0))
+    case "negative":
+        cuda.cuMemsetD32_v2(table, -1, c_size_t(4))
+        assert launch(b"idle") == 0
     case "crash":
         cuda.cuDeviceGetName(c_void_p(8), 100, 0)
     case "fork":

@@ -48,6 +48,10 @@ class Logs(DumpCase):
         self.assertTrue("wgmma.fence" in saved and "advance" not in saved, saved)
         self.assertIn(r'name=no "such"\x1b\xff )', self.only("dump/*/calls.txt").read_text())
 
+    def test_a_kernel_that_fails_in_a_graph_is_saved(self):
+        self.assertRegex(self.dump(*CLIENT, "graph").stderr, r"1 x PTX cannot be translated: .*wgmma.*exotic")
+        self.assertIn("wgmma.fence", self.only("dump/*/failed-kernel-1.ptx").read_text())
+
     def test_a_kernel_that_a_back_end_refused_is_saved_with_its_ir(self):
         self.dump(*CLIENT, "missing")
         log = self.only("dump/*/calls.jsonl")
@@ -75,6 +79,25 @@ class Logs(DumpCase):
         self.dump(sys.executable, "-c", "import ctypes; ctypes.CDLL('libcuda.so.1').cuModuleLoad(0, b'x\\t' * 5000)")
         records = map(json.loads, self.only("dump/*/calls.jsonl").read_text().splitlines())
         self.assertEqual([r["arguments"]["fname"] for r in records if "call" in r], ["x\t" * 5000])
+
+    def test_brackets_in_a_name_are_text_and_a_deep_record_is_damage(self):
+        code = "import ctypes; ctypes.CDLL('libcuda.so.1').cuModuleLoad(0, b'[{' * 3000)"
+        self.assertIn("First error: cuModuleLoad", self.dump(sys.executable, "-c", code).stderr)
+        with self.only("dump/*/calls.jsonl").open("a") as log:
+            log.write("[" * 100_000 + "]" * 100_000 + "\n")
+        self.assertIn("a record is too deep", self.zluda("summary", "dump", status=1).stderr)
+
+    def test_a_preloaded_driver_is_dumped(self):
+        result = self.dump(PROGRAMS / "speaking", LD_PRELOAD=str(LIBRARIES.resolve() / "libcuda.so.1"))
+        self.assertRegex(result.stderr, r"(?s)1 kernels.*No call failed")
+
+    def test_a_process_with_no_room_for_a_log_leaves_the_others_summaries(self):
+        script = '"$@" missing; ulimit -f 100; "$1" -c "import ctypes; ctypes.CDLL(\'libcuda.so.1\').cuInit(0)"'
+        summary = self.dump("bash", "-c", script, "-", *CLIENT).stderr
+        self.assertIn("3 x cuMulticastCreate", summary)
+        self.assertIn("none of its log could be written", summary)
+        self.assertEqual(summary.count("goes on without its dump"), 1)
+        self.zluda("report", "dump")
 
     def test_each_process_has_its_own_log(self):
         summary = self.dump(*CLIENT, "fork").stderr
@@ -113,6 +136,17 @@ class Replay(DumpCase):
         self.zluda("replay", "dump", "--tolerance", "1e-6")
         self.zluda("replay", "dump", "--tolerance", "1e-9", status=1)
         self.zluda("replay", "dump", "--compare", "cpu")
+
+    def test_a_tolerance_does_not_take_negative_integers_for_nans(self):
+        self.zluda("run", "--dump", "integers", "--capture", "idle", *CLIENT, "negative")
+        ones = struct.pack("4i", *[-1] * 4)
+        (results,) = (path for path in self.folder.glob("integers/*/*/after-*") if path.read_bytes() == ones)
+        results.write_bytes(struct.pack("4i", -1, -2, -1, -1))
+        self.assertIn("at offset 4", self.zluda("replay", "integers", "--tolerance", "1e-3", status=1).stdout)
+
+    def test_a_lost_result_is_not_taken_for_a_failed_launch(self):
+        (self.launch / "after-0.bin").unlink()
+        self.assertIn("after-0.bin is damaged: it is missing", self.zluda("replay", "dump", status=1).stderr)
 
     def test_memory_is_recorded_only_on_request_and_within_the_limit(self):
         self.zluda("run", "--dump", "plain", *CLIENT, "work")

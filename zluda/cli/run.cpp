@@ -91,6 +91,10 @@ void prefer_our_libraries() {
     } else {
         os::prefer_libraries({folder}, {});
         prepend("LD_AUDIT", folder + "/libzluda-hooks.so", ':');
+        // The hooks leave our own files alone, so a preloaded driver would come before the dumper.
+        if (!os::variable("ZLUDA_DUMP").empty() &&
+            os::variable("LD_PRELOAD").find(folder + "/libcuda.so") != std::string::npos)
+            prepend("LD_PRELOAD", dumper_folder() + "/" + driver_name, ':');
     }
     // With it, even an nvcc that is asked only for machine code keeps the PTX.
     prepend("NVCC_APPEND_FLAGS", "-lineinfo", ' ');
