@@ -103,8 +103,8 @@ std::string pack_report(const std::string& folder, const std::string& archive, b
         with_memory ? "It holds the program's data from captured launches.\n"
                     : "Captured launches hold the program's data, and are left out; --with-memory adds them.\n";
     return format(
-        "{} holds the logs, the program's PTX, and no environment or home path:\n  system.txt: versions and "
-        "devices\n{}{}",
+        "{} holds the logs, the program's PTX, and no environment. Your home is written as ~, except in the strings "
+        "of kernels:\n  system.txt: versions and devices\n{}{}",
         archive, packing.listing, captures ? memory : "");
 }
 
