@@ -42,6 +42,7 @@ inline bool SharedHistory::is_ordered(const Access& earlier, uint32_t thread) co
     // Threads that all store one value, such as a flag, do each other no harm, and each may read it back.
     if (keeps_value && was_written && cell.write.time >= last_full_barrier_) {
         if (cell.write.thread != current.thread) cell.has_many_writers = true;
+        cell.write.is_defined = current.is_defined;
         return;
     }
     for (const Access* earlier : {&cell.other_read, &cell.read, &cell.write}) {
