@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "cpu_backend/checks/checker.h"
 #include "cpu_backend/runtime/grid.h"
@@ -31,6 +32,8 @@ void zero_subnormal_inputs([[maybe_unused]] bool zeroes) {
 #endif
 }
 
+thread_local BlockRunner* thread_runner = nullptr;
+
 }  // namespace
 
 BlockRunner::BlockRunner() : Block{}, shared_pages_(ptx::max_shared_bytes + 2 * shared_margin) {
@@ -40,9 +43,11 @@ BlockRunner::BlockRunner() : Block{}, shared_pages_(ptx::max_shared_bytes + 2 * 
 BlockRunner::~BlockRunner() = default;
 
 BlockRunner& BlockRunner::of_this_thread() {
-    thread_local const std::unique_ptr<BlockRunner> runner(new BlockRunner);
-    return *runner;
+    if (!thread_runner) thread_runner = new BlockRunner;
+    return *thread_runner;
 }
+
+BlockRunner::ThreadScope::~ThreadScope() { delete std::exchange(thread_runner, nullptr); }
 
 void BlockRunner::prepare(Grid& grid) {
     const GridLaunch& launch = grid.launch();

@@ -19,6 +19,11 @@ class Checker;
 
 class BlockRunner : public Block {
 public:
+    /// Each thread that runs blocks holds one, which ends its runner. With MinGW, the destructor of a thread_local
+    /// takes the loader's lock, and may deadlock with another thread that is ending.
+    struct ThreadScope {
+        ~ThreadScope();
+    };
     /// The calling thread's.
     static BlockRunner& of_this_thread();
     ~BlockRunner();

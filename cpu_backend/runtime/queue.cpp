@@ -6,6 +6,7 @@
 
 #include "backend/native.h"
 #include "cpu_backend/checks/memory_map.h"
+#include "cpu_backend/runtime/block_runner.h"
 #include "cpu_backend/runtime/grid.h"
 #include "cpu_backend/runtime/transfer.h"
 #include "support/bits.h"
@@ -211,6 +212,7 @@ private:
 
     void serve() {
         system::prepare_thread("zluda queue");
+        const BlockRunner::ThreadScope scope;
         for (std::vector<Command> batch;; batch.clear()) {
             spin_until([this] { return !is_drained(); });
             {

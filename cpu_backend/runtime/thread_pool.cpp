@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu_backend/runtime/block_runner.h"
 #include "cpu_backend/runtime/spin.h"
 #include "cpu_backend/runtime/system.h"
 
@@ -71,6 +72,7 @@ void ThreadPool::finish(SharedWork& work) {
 
 void ThreadPool::serve() {
     system::prepare_thread("zluda worker");
+    const BlockRunner::ThreadScope scope;
     for (;;) {
         spin_until([this] { return invitations_ > 0; });
         std::unique_lock lock(mutex_);

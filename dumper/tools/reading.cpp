@@ -87,6 +87,10 @@ void read_log(const fs::path& process_folder, const Visitor& visit, const Visito
         if (log.eof() && !Json::accept(line)) break;
         try {
             const Json record = parse_record(line, path);
+            for (const char* count : {"process", "time", "call", "thread", "timed", "return"}) {
+                if (record.contains(count) && !record[count].is_number_unsigned())
+                    reject_damage(path, format("line {}: '{}' is not a count", number, count));
+            }
             if (std::exchange(has_header, true)) {
                 visit(record);
                 continue;

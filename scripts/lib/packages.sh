@@ -119,7 +119,7 @@ need_windows_tools() (
     echo "Installing into $tools/sources: Debian's sources of zstd and LZ4"
     rm -rf "$tools/sources.part"
     mkdir -p "$tools"/sources.part/{apt/lists/partial,libzstd,lz4}
-    cd "$tools/sources.part/apt"
+    cd "$tools/sources.part/apt" || exit
     # The system's own mirrors, with lists of our own, so that no setting changes and root is not needed.
     # shellcheck disable=SC2016
     apt-get indextargets --no-release-info --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Created-By: Packages' \
@@ -130,7 +130,7 @@ need_windows_tools() (
     "${apt[@]}" update || true
     "${apt[@]}" source --download-only libzstd lz4
     for name in libzstd lz4; do tar -xf "$name"_*.orig.tar.?z -C "../$name" --strip-components=1; done
-    cd "$tools"
+    cd "$tools" || exit
     rm -r sources.part/apt
     mv sources.part sources
 )

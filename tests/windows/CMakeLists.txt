@@ -18,6 +18,13 @@ foreach(target zluda-api-tests zluda-conformance)
 endforeach()
 target_precompile_headers(zluda-api-tests PRIVATE <catch2/catch.hpp> <future>)
 
+# GCC passes 128-bit floats as its own library expects them.
+add_custom_command(OUTPUT fmal.obj DEPENDS fmal.cpp
+    COMMAND x86_64-w64-mingw32-g++-posix -O2 -frounding-math -c "${CMAKE_CURRENT_SOURCE_DIR}/fmal.cpp" -o fmal.obj)
+add_library(exact_fmal STATIC fmal.obj)
+set_target_properties(exact_fmal PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(zluda-conformance PRIVATE exact_fmal)
+
 # The stand-in for HIP.
 file(GLOB sources CONFIGURE_DEPENDS ../amd/interpreter/*.cpp ../amd/stand_in/*.cpp)
 add_library(amdhip64_7 SHARED ${sources} linux_process.cpp)

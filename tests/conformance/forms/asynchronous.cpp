@@ -53,7 +53,8 @@ std::string awaited(unsigned bytes, const std::string& transfer) {
         bytes, transfer);
 }
 
-const std::string completion = ".mbarrier::complete_tx::bytes";
+// The cases are described while other files are still being initialised.
+[[gnu::init_priority(1000)]] const std::string completion = ".mbarrier::complete_tx::bytes";
 
 void add_copy_to_global(Family& family, const std::string& opcode, const std::string& more, const std::string& type,
                         const Reference& reference) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "support/os/platform.h"
 #include "support/os/process.h"
 #include "zluda/driver/core/ending.h"
 #include "zluda/driver/core/stream.h"
@@ -17,13 +18,37 @@ thread_local ThreadState* thread_state = nullptr;
 thread_local Call::DefaultStream thread_default_stream = Call::legacy_stream;
 thread_local bool thread_in_callback = false;
 
-void forget_thread() {
-    if (forked) return;
-    const std::lock_guard lock(driver_lock);
-    for (const auto& [context, handle] : thread_state->own_streams) {
+void retire_thread(const ThreadState* state) {
+    for (const auto& [context, handle] : state->own_streams) {
         if (const auto stream = try_find<Stream>(handle)) stream->retire();
     }
-    delete std::exchange(thread_state, nullptr);
+    delete state;
+}
+
+/// Windows ends a thread under a lock that other threads need to end, so it must wait for nothing. The next call
+/// clears up after it.
+struct EndedThread {
+    const ThreadState* state;
+    EndedThread* next;
+};
+std::atomic<EndedThread*> ended_threads = nullptr;
+
+void retire_ended_threads() {
+    for (EndedThread* ended = ended_threads.exchange(nullptr); ended; delete std::exchange(ended, ended->next))
+        retire_thread(ended->state);
+}
+
+void forget_thread() {
+    if (forked) return;
+    if (os::is_windows) {
+        auto* ended = new EndedThread{std::exchange(thread_state, nullptr), ended_threads};
+        while (!ended_threads.compare_exchange_weak(ended->next, ended)) {
+        }
+        return;
+    }
+    const std::lock_guard lock(driver_lock);
+    retire_thread(thread_state);
+    thread_state = nullptr;
 }
 
 }  // namespace
@@ -34,6 +59,7 @@ Call::Call(When when, DefaultStream default_stream) : outer_default_stream_(thre
     require(when == any_time || !thread_in_callback, CUDA_ERROR_NOT_PERMITTED, "a callback must not call CUDA");
     std::unique_lock lock(driver_lock);
     require(when == any_time || is_initialised(), CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded");
+    if (os::is_windows && !thread_in_callback) retire_ended_threads();
     thread_default_stream = default_stream;
     lock.release();
 }
