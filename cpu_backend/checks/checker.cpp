@@ -53,7 +53,31 @@ void Checker::begin_block() {
     exits_.clear();
 }
 
-const Site* Checker::access(uint32_t thread, const Site& site, uint64_t address, uint64_t value, const Site* origin) {
+[[gnu::always_inline]] inline bool Checker::accept_quickly(uint32_t thread, const Site& site, uint64_t address) {
+    if ((site.flags & Site::strong) || (address & (site.alignment - 1))) return false;
+    if (site.space == space::global) {
+        const MemoryMap::Range& range = range_of(site);
+        if (map_.generation() != generation_ || !range.holds(address, site.bytes)) return false;
+        if (range.written) {
+            const char* written = range.written + (address - range.address);
+            if (!*written ||
+                ((site.flags & Site::writes) && (site.bytes != 4 || std::memcmp(written, "\1\1\1\1", 4) != 0)))
+                return false;
+        }
+    } else if (site.space == space::shared) {
+        if (!lies_in(address, site, address_of(runner_.shared), shared_bytes_)) return false;
+        const bool is_recorded = !(checks_.race || checks_.init) ||
+                                 history_.read_quickly(thread, site, address - address_of(runner_.shared));
+        if (!is_recorded) return false;
+    } else {
+        return false;
+    }
+    last_access_[thread] = &site;
+    return true;
+}
+
+[[gnu::noinline]] const Site* Checker::access(uint32_t thread, const Site& site, uint64_t address, uint64_t value,
+                                              const Site* origin) {
     if (site.space == space::arguments) {
         if (!is_read_only_data(site, address)) refuse(thread, site, address, site.space);
         return nullptr;
@@ -116,7 +140,7 @@ inline void Checker::access_global(uint32_t thread, const Site& site, uint64_t a
         generation_ = generation;
         ranges_ = {};
     }
-    MemoryMap::Range& range = ranges_[address_of(&site) / sizeof site % ranges_.size()];
+    MemoryMap::Range& range = range_of(site);
     if (!range.holds(address, site.bytes)) [[unlikely]] {
         if (is_read_only_data(site, address)) return;
         range = map_.find(address);
@@ -223,6 +247,7 @@ const Site* site_at(Number address) { return reinterpret_cast<const Site*>(addre
     ZLUDA_KERNEL_ABI auto name(BlockRunner* runner, [[maybe_unused]] uint32_t thread, \
                                [[maybe_unused]] const Site* site __VA_OPT__(, ) __VA_ARGS__)
 SERVICE(on_access, Number address, Number value, Number origin) {
+    if (!origin && runner->checker()->accept_quickly(thread, *site, address)) return site_at(0);
     return runner->checker()->access(thread, *site, address, value, site_at(origin));
 }
 SERVICE(on_use, Number origin) { runner->checker()->use(thread, *site, *site_at(origin)); }

@@ -25,6 +25,8 @@ public:
 
     // The services. An invalid access stops the launch.
     const Site* access(uint32_t thread, const Site& site, uint64_t address, uint64_t value, const Site* origin);
+    /// Deals with the commonest accesses, in few instructions and with no call. Returns false for any other.
+    bool accept_quickly(uint32_t thread, const Site& site, uint64_t address);
     void use(uint32_t thread, const Site& site, const Site& origin);
     void begin_local(uint32_t thread, const Site& site, uint64_t address, uint64_t bytes);
     void begin_heap(uint64_t address, uint64_t bytes);
@@ -53,6 +55,9 @@ private:
     const Site* access_shared(uint32_t thread, const Site& site, uint64_t address, uint64_t value, const Site* origin);
     const Site* access_local(uint32_t thread, const Site& site, uint64_t address, const Site* origin);
     void access_global(uint32_t thread, const Site& site, uint64_t address, const Site* origin);
+    MemoryMap::Range& range_of(const Site& site) {
+        return ranges_[reinterpret_cast<uintptr_t>(&site) / sizeof site % ranges_.size()];
+    }
     bool is_read_only_data(const Site& site, uint64_t address) const;
 
     std::string thread_name(uint32_t thread) const;

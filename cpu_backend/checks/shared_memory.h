@@ -29,6 +29,17 @@ public:
     /// `keeps_value`: it writes what the memory holds already.
     Outcome access(uint32_t thread, const Site& site, uint32_t offset, bool keeps_value, bool is_defined);
 
+    /// The same, if it is a plain read of a whole word that was written before the last barrier.
+    bool read_quickly(uint32_t thread, const Site& site, uint32_t offset) {
+        Cell& cell = words_[offset / 4];
+        if (site.flags != Site::reads || site.bytes != 4 || offset % 4 || cell.split_at == block_start_) return false;
+        if (cell.write.time < block_start_ || cell.write.time >= last_full_barrier_ || !cell.write.is_defined)
+            return false;
+        if (cell.read.thread != thread && cell.read.time >= last_full_barrier_) cell.other_read = cell.read;
+        cell.read = {now_, thread, false, true, &site};
+        return true;
+    }
+
     void meet_in_warp(uint32_t warp, uint32_t lanes, bool is_whole_warp);
     void arrive(uint32_t barrier, uint32_t warp);
     /// These are masks of warps.

@@ -14,7 +14,7 @@ foreach(name ptx image program cache dump)
     # What a fuzzer has once found.
     file(GLOB findings CONFIGURE_DEPENDS findings/${name}-*)
     if(findings)
-        zluda_test(NAME fuzz-${name} LABEL fuzz COMMAND sh -c "ulimit -v 2097152 -t 20 && exec \"$@\"" sh
+        zluda_test(NAME fuzz-${name} LABEL fuzz COMMAND bash -c "ulimit -v 2097152 -t 20 && exec \"$@\"" bash
             $<TARGET_FILE:fuzz-${name}> ${findings})
     endif()
 endforeach()
