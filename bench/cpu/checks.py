@@ -12,6 +12,7 @@ from compare import Contender
 def main(build: str, *kernels: str) -> int:
     with tempfile.TemporaryDirectory() as outputs:
         driver = {"LD_LIBRARY_PATH": f"{build}/lib/zluda", "ZLUDA_BACKEND": "cpu", "ZLUDA_CPU_PATH": "scalar"}
+        driver |= {"ZLUDA_CPU_THREADS": "1", "MEASURE_ONCE": "1"}
         plain = Contender("plain", "cuda", driver)
         checked = [
             Contender(kinds, "cuda", driver | {"ZLUDA_CHECK": kinds, "ZLUDA_CHECK_MARK": f"{outputs}/found"})

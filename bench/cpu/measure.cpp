@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 
@@ -17,6 +19,12 @@ namespace {
 /// The shortest of many runs, which is what other programs on the machine disturb least.
 template <typename Work>
 double best_seconds(Work work) {
+    // For slow modes: the processor time of one run.
+    if (std::getenv("MEASURE_ONCE")) {
+        const std::clock_t start = std::clock();
+        work();
+        return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    }
     using Clock = std::chrono::steady_clock;
     double best = INFINITY;
     const auto deadline = Clock::now() + std::chrono::milliseconds(400);
