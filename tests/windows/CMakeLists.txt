@@ -37,3 +37,6 @@ set_target_properties(amdhip64_7 PROPERTIES PREFIX "" RUNTIME_OUTPUT_DIRECTORY "
 # For trying NVIDIA's own runtime DLL.
 add_executable(old_runtime ../programs/old_runtime.cpp)
 target_link_libraries(old_runtime PRIVATE zluda_support)
+
+add_executable(maths maths.cpp)
+target_link_libraries(maths PRIVATE zluda_support)
