@@ -49,16 +49,29 @@ def run(command: list[str | Path]) -> Cost:
     return cost
 
 
+def compile_each_to_spirv(command: list[str | Path], ptx: Path, output: Path) -> Cost:
+    """As the driver does. LLVM takes time with the square of a SPIR-V module's size."""
+    total = Cost()
+    for kernel in re.findall(r"\.entry (\w+)", ptx.read_text()):
+        cost = run([*command, "--kernel", kernel])
+        subprocess.check_call(["spirv-val", output])
+        total.seconds += cost.seconds
+        total.processor_seconds += cost.processor_seconds
+        total.resident_bytes = max(total.resident_bytes, cost.resident_bytes)
+    return total
+
+
 def measure_compilers(build: Path, environment: Path, targets: list[str], scratch: Path) -> None:
     ptx, output = scratch / "cycles.ptx", scratch / "output"
     subprocess.check_call(["zstd", "-qd", next(environment.rglob("kernel_compute_75.ptx.zst")), "-o", ptx])
     ptxas = re.findall(r"^PTXAS:\w+=(.*)", (build / "CMakeCache.txt").read_text(), re.MULTILINE)[0]
     print("| Compiler | Seconds | Processor seconds | Memory, GB |\n| --- | ---: | ---: | ---: |")
     for target in targets:
-        ours: list[str | Path] = [build / "bin/zluda", "compile", "--target", target]
-        cost = run([*([ptxas, "-arch=sm_80"] if target == "ptxas" else ours), ptx, "-o", output])
+        ours: list[str | Path] = [build / "bin/zluda", "compile", "--target", target, ptx, "-o", output]
         if target == "spirv":
-            subprocess.check_call(["spirv-val", output])
+            cost = compile_each_to_spirv(ours, ptx, output)
+        else:
+            cost = run([ptxas, "-arch=sm_80", ptx, "-o", output] if target == "ptxas" else ours)
         figures = f"{cost.seconds:.0f} | {cost.processor_seconds:.0f} | {cost.resident_bytes / 1e9:.1f}"
         print(f"| {target} | {figures} |", flush=True)
 

@@ -12,7 +12,7 @@ names = sys.argv[1:] or list(scenes.SCENES)[: 1 if is_simulated else None]
 print("Device:", scenes.choose_cuda())
 results = {}
 for name in names:
-    scene = scenes.build(name, *((16, 2) if is_simulated else (160, 32)))
+    scene = scenes.build(name, *((16, 2) if is_simulated else (160, 64)))
     reference = scenes.render(scene, "CPU", Path(f"{name}-cpu.png").resolve())
     picture = scenes.render(scene, "GPU", Path(f"{name}-cuda.png").resolve())
     assert reference.std() > 0.05, "the picture is blank"
