@@ -1,4 +1,4 @@
-"""What all the maths libraries share: their exports, how they are found, the dump, and the choice of a tuned library."""
+"""What the maths libraries share: their exports, how they are found, the dump, and the tuned libraries."""
 
 import ctypes
 import os
@@ -46,9 +46,8 @@ class Interface(Case):
         self.assertEqual(majors, [12, 13, 9])
 
     def test_ours_win_over_an_absolute_path_but_not_over_other_versions(self):
-        result = self.python(
-            "from ctypes import CDLL; print(CDLL('/absent/libcublasLt.so.12.9.1').cublasLtGetVersion()); CDLL('/absent/libcublas.so.11')"
-        )
+        newer = "print(CDLL('/absent/libcublasLt.so.12.9.1').cublasLtGetVersion())"
+        result = self.python(f"from ctypes import CDLL; {newer}; CDLL('/absent/libcublas.so.11')")
         self.assertEqual(result.stdout, "120901\n")
         self.assertIn("/absent/libcublas.so.11", result.stderr)
 
@@ -69,6 +68,20 @@ class Interface(Case):
         self.assertIn(
             "kernel multiply_rows_f32", self.python(PRODUCT, ZLUDA_LOG="compile", ZLUDA_BLAS="portable").stderr
         )
+
+    def test_a_program_may_end_while_products_run(self):
+        setup = (
+            "import test_cublas as t; one = t.S.scalar(1); a, c = (t.cuda_new('cuMemAlloc_v2', 1 << 20) for _ in 'ac')"
+        )
+        call = "t.blas.Sgemm(t.handle, 0, 0, 512, 512, 512, one, a, 512, a, 512, one, c, 512)"
+        result = self.python(f"{setup}; [{call} for _ in range(100)]")
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+
+    def test_work_goes_on_after_the_device_is_reset(self):
+        norm = "t.Vectors().test_first_of_equals_and_empty_vectors()"
+        restart = "t.cuda('cuDevicePrimaryCtxReset_v2', 0); t.handle = t.blas.new('Create')"
+        result = self.python(f"{PRODUCT}; {norm}; {restart}; {PRODUCT}; {norm}")
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
 
     def test_a_wrong_choice_is_named(self):
         self.assertIn("ZLUDA_BLAS must be", self.python(PRODUCT, ZLUDA_BLAS="/absent/libopenblas.so").stderr)

@@ -174,11 +174,7 @@ std::optional<Job> Precompiler::next_job() {
 void Precompiler::work() {
     while (const std::optional<Job> job = next_job()) {
         try {
-            const backend::CompileRequest request{job->device->info().target,
-                                                  job->variant,
-                                                  backend::Output::code,
-                                                  {job->program->source_of(job->kernel)},
-                                                  true};
+            const auto request = request_for(*job->device, job->variant, job->program->source_of(job->kernel));
             backend::Code code = compiler_.compile(request, "kernel " + job->program->kernels()[job->kernel].name);
             if (!job->device->info().native_code_key.empty())
                 compiler_.load(*job->device, std::move(code), job->variant);

@@ -21,6 +21,12 @@ inline backend::Variant variant_for_any_block(const backend::Device& device, bac
     return device.variant_for(shape, static_shared_bytes, false);
 }
 
+/// What the driver asks the compiler for.
+inline backend::CompileRequest request_for(const backend::Device& device, backend::Variant variant,
+                                           std::string source) {
+    return {device.info().target, variant, backend::Output::code, {std::move(source)}, true};
+}
+
 /// The weight of a block shape after one more launch, up to `busy_weight`.
 inline uint64_t weight_after(uint64_t weight, const backend::LaunchShape& shape) {
     // A small grid that is launched again and again is busy too.

@@ -98,8 +98,7 @@ std::shared_ptr<const LoadedKernel> Function::load_variant(backend::Variant vari
     const bool may_substitute = substitute != variant && !variants_.contains(substitute);
     {
         const Unlocked unlocked;
-        backend::CompileRequest request{
-            device.info().target, variant, backend::Output::code, {program.source_of(index)}, true};
+        backend::CompileRequest request = request_for(*device.backend, variant, program.source_of(index));
         if (may_substitute && !compiler().has_compiled(request)) {
             request.variant = substitute;
             if (!compiler().has_compiled(request)) request.variant = variant;

@@ -106,7 +106,11 @@ void cublasCreate(cublasHandle_t* handle) {
     const Work starts_device(nullptr);
     required(handle) = new cublasContext;
 }
-void cublasDestroy(cublasHandle_t handle) { delete &state_of(handle); }
+void cublasDestroy(cublasHandle_t handle) {
+    delete &state_of(handle);
+    // cuBLAS promises this wait. A fault stays with the context, for the program's next call.
+    cuCtxSynchronize();
+}
 
 void cublasGetVersion(cublasHandle_t, int* version) { required(version) = blas_version; }
 void cublasGetProperty(libraryPropertyType type, int* value) { required(value) = version_part(type); }

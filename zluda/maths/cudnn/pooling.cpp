@@ -41,6 +41,9 @@ void unpool(Work& work, const Pooling& p, const Tensor& dx) {
 
 /// Means over the neighbouring channels of packed tensors.
 class Neighbourhood {
+    Scratch scratch_;
+    cudnnPoolingStruct how_{CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING};
+
 public:
     Neighbourhood(Work& work, const cudnnLRNStruct& how, cudnnLRNMode_t mode, const Tensor& x)
         : scratch_(work), terms(temporary_like(scratch_, x)), means(temporary_like(scratch_, x)) {
@@ -60,11 +63,6 @@ public:
         return tensor.packed();
     }
 
-private:
-    Scratch scratch_;
-    cudnnPoolingStruct how_{CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING};
-
-public:
     const Tensor terms, means;  ///< at first the squares, and their means
 };
 

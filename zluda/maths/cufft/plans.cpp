@@ -27,7 +27,11 @@ public:
         static cufftHandle latest = 0;
         return all().emplace(++latest, std::move(plan)).first->first;
     }
-    void remove(cufftHandle handle) { (*this)[handle], all().erase(handle); }
+    void require_plan(cufftHandle handle) { (*this)[handle]; }
+    void remove(cufftHandle handle) {
+        require_plan(handle);
+        all().erase(handle);
+    }
 
 private:
     static std::mutex& mutex() {
@@ -164,10 +168,13 @@ void cufftCreate(cufftHandle* result) {
 void cufftDestroy(cufftHandle handle) { Plans().remove(handle); }
 void cufftSetStream(cufftHandle handle, cudaStream_t stream) { Plans()[handle].stream = stream; }
 
-void cufftGetSize(cufftHandle handle, size_t* work_bytes) { Plans()[handle], required(work_bytes) = 0; }
-void cufftSetWorkArea(cufftHandle handle, void*) { Plans()[handle]; }
-void cufftSetAutoAllocation(cufftHandle handle, int) { Plans()[handle]; }
-void cufftXtSetWorkAreaPolicy(cufftHandle handle, cufftXtWorkAreaPolicy, size_t*) { Plans()[handle]; }
+void cufftGetSize(cufftHandle handle, size_t* work_bytes) {
+    Plans().require_plan(handle);
+    required(work_bytes) = 0;
+}
+void cufftSetWorkArea(cufftHandle handle, void*) { Plans().require_plan(handle); }
+void cufftSetAutoAllocation(cufftHandle handle, int) { Plans().require_plan(handle); }
+void cufftXtSetWorkAreaPolicy(cufftHandle handle, cufftXtWorkAreaPolicy, size_t*) { Plans().require_plan(handle); }
 
 void cufftSetPlanPropertyInt64(cufftHandle handle, cufftProperty property, long long value) {
     Plans()[handle].properties[known(property)] = value;

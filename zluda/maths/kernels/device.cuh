@@ -81,7 +81,7 @@ inline float exponential(float x) {
 }
 
 inline double exponential(double x) {
-    if (!(x > -708)) return x != x ? x : 0;
+    if (!(x > -708)) return is_nan(x) ? x : 0;
     if (x > 709.78) return __builtin_inf();
     const double whole = __builtin_rint(x * 1.4426950408889634);
     const double rest = __builtin_fma(whole, -1.9082149292705877e-10, __builtin_fma(whole, -0.6931471803691238, x));
@@ -94,7 +94,7 @@ inline double exponential(double x) {
 inline float logarithm(float x) { return __nvvm_lg2_approx_f(x) * 0.693147181F; }
 
 inline double logarithm(double x) {
-    if (!(x > 0) || x * 0 != 0) return logarithm(static_cast<float>(x));
+    if (!(x > 0) || is_nan(x * 0)) return logarithm(static_cast<float>(x));
     const auto bits = __builtin_bit_cast(Index, x);
     const int exponent = static_cast<int>((bits - 0x3fe6a09e667f3bcd) >> 52);
     const double mantissa = __builtin_bit_cast(double, bits - (static_cast<Index>(exponent) << 52));

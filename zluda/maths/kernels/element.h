@@ -39,6 +39,11 @@ constexpr T greatest(T a, T b) {
 }
 constexpr Index parts_of(Index total, Index part) { return (total + part - 1) / part; }
 
+template <typename R>
+bool is_nan(R x) {
+    return __builtin_isnan(x);
+}
+
 inline float root(float x) { return __builtin_sqrtf(x); }
 inline double root(double x) { return __builtin_sqrt(x); }
 inline float magnitude(float x) { return __builtin_fabsf(x); }
@@ -47,8 +52,8 @@ inline double magnitude(double x) { return __builtin_fabs(x); }
 template <typename R>
 R hypotenuse(R a, R b) {
     const R large = greatest(magnitude(a), magnitude(b)), small = least(magnitude(a), magnitude(b));
-    if (a != a || b != b) return a + b;
-    if (small == 0 || large * 0 != 0) return large;
+    if (is_nan(a) || is_nan(b)) return a + b;
+    if (small == 0 || is_nan(large * 0)) return large;
     return large * root(1 + (small / large) * (small / large));
 }
 
@@ -121,11 +126,11 @@ inline float from_bfloat(unsigned short bits) { return __builtin_bit_cast(float,
 
 inline unsigned short to_bfloat(float value) {
     const auto bits = __builtin_bit_cast(unsigned, value);
-    return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    return is_nan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
 inline int to_integer(float value, float lowest, float highest) {
-    return value != value ? 0 : static_cast<int>(__builtin_rintf(least(greatest(value, lowest), highest)));
+    return is_nan(value) ? 0 : static_cast<int>(__builtin_rintf(least(greatest(value, lowest), highest)));
 }
 
 template <typename T>

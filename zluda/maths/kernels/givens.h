@@ -53,7 +53,8 @@ void set_up_modified_rotation(const RotationSetup& p) {
 
     // The weights are kept within 2^±24, and the matrix makes up for it.
     const auto rescale = [&](R& weight, R& left, R& right, R& value) {
-        while (weight != 0 && weight * 0 == 0 && (magnitude(weight) <= R(0x1p-24) || magnitude(weight) >= R(0x1p24))) {
+        while (weight != 0 && !is_nan(weight * 0) &&
+               (magnitude(weight) <= R(0x1p-24) || magnitude(weight) >= R(0x1p24))) {
             const R factor = magnitude(weight) < 1 ? R(0x1p-12) : R(0x1p12);
             flag = -1, weight /= factor * factor, left *= factor, right *= factor, value *= factor;
         }

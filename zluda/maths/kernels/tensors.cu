@@ -16,8 +16,8 @@ T evaluate(const Walk& walk, const T (&in)[Walk::inputs]) {
     case Formula::add: return a + b + c;
     case Formula::multiply: return a * b;
     case Formula::divide: return a / b;
-    case Formula::minimum: return b != b ? b : least(a, b);
-    case Formula::maximum: return b != b ? b : greatest(a, b);
+    case Formula::minimum: return is_nan(b) ? b : least(a, b);
+    case Formula::maximum: return is_nan(b) ? b : greatest(a, b);
     case Formula::absolute: return magnitude(a);
     case Formula::square: return (a - b) * (a - b);
     case Formula::root: return root(a);
@@ -100,7 +100,7 @@ template <typename T>
 void fold(const Fold& p) {
     const auto merge = [&](T a, T b) {
         if (p.merge == Fold::minimum || p.merge == Fold::maximum)
-            return b != b ? b : p.merge == Fold::minimum ? least(a, b) : greatest(a, b);
+            return is_nan(b) ? b : p.merge == Fold::minimum ? least(a, b) : greatest(a, b);
         return p.merge == Fold::product ? a * b : a + b;
     };
     const T infinity = __builtin_inff();

@@ -99,8 +99,8 @@ Window<T> look_through(const Pooling& p, const Place& output, Index channel, boo
         window.count += p.x.holds(input) || p.mode == Pooling::mean_with_padding;
         if (!reads || !p.x.holds(input)) return;
         const T value = value_at<T>(p.x, input, channel);
-        const bool has_nan = window.value != window.value;
-        const bool wins = value > window.value || (p.propagates_nan ? value != value && !has_nan : has_nan);
+        const bool has_nan = is_nan(window.value);
+        const bool wins = value > window.value || (p.propagates_nan ? is_nan(value) && !has_nan : has_nan);
         if (p.mode != Pooling::maximum) {
             window.value += value;
         } else if (window.chosen_tap < 0 || wins) {
