@@ -5,4 +5,6 @@ command -v micromamba >/dev/null || skip "it needs micromamba"
 need_frameworks
 title='PyTorch 2.10.0 (conda-forge)'
 python_case pytorch
+# The simulated Intel GPU's own compiler takes too long over fused attention.
 [[ $device == cpu ]] || command+=(Small)
+[[ $device != gfx* ]] || command+=(FusedAttention)

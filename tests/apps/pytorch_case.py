@@ -37,6 +37,12 @@ class Small(Case):
         self.same_on_both(small_convolutional(), images(2, 8))
 
     def test_transformer(self):
+        with sdpa_kernel(SDPBackend.MATH):
+            self.same_on_both(small_transformer(), torch.randn(2, 6, 32), 1e-2)
+
+
+class FusedAttention(Case):
+    def test_transformer(self):
         self.same_on_both(small_transformer(), torch.randn(2, 6, 32), 1e-2)
 
 
