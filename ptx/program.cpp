@@ -256,6 +256,11 @@ Program::Program(std::vector<Unit> units, std::string_view saved_index) {
     wire::Reader{saved_index}.get(version);
     if (version != SavedIndex::current_version) fail(Status::invalid_image, "the saved index has version {}", version);
     auto saved = wire::decode<SavedIndex>(saved_index);
+    for (const Item& item : saved.items) {
+        for (const bool* flag : {&item.symbol.defined, &item.managed, &item.has_initializer}) {
+            if (*reinterpret_cast<const uint8_t*>(flag) > 1) fail(Status::invalid_image, "the saved index is damaged");
+        }
+    }
     index_ = std::make_unique<Index>(std::move(units), std::move(saved.items));
     if (saved.shared_bytes.size() != index_->kernels.size()) fail(Status::invalid_image, "the saved index is damaged");
     for (size_t index = 0; index < saved.shared_bytes.size(); ++index) {
