@@ -29,5 +29,7 @@ set_tests_properties(conformance-intel PROPERTIES FIXTURES_REQUIRED intel-folder
 set_tests_properties(intel-modules PROPERTIES FIXTURES_REQUIRED intel-modules)
 
 zluda_test(NAME conformance-intel-no-fp64 LABEL intel ENVIRONMENT ${tools} ZLUDA_TEST_INTEL_GPUS=no-fp64
+    "ZLUDA_TEST_INTEL_MODULES=${modules}"
     COMMAND ${on_intel} $<TARGET_FILE:zluda-conformance>
         "[float_arithmetic],[float_conversions],[integer_float_conversions],contended_atomics")
+set_tests_properties(conformance-intel-no-fp64 PROPERTIES FIXTURES_REQUIRED intel-folder FIXTURES_SETUP intel-modules)

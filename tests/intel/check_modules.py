@@ -4,14 +4,14 @@ spirv-val and SPIRV-LLVM-Translator read all of them. Intel's GPU compiler, whic
 """
 
 import os
+import struct
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# Arc has no doubles, and the driver never sends it any.
-EMULATED_DOUBLES = {"IGC_EnableDPEmulation": "1", "OverrideDefaultFP64Settings": "1"}
+CAPABILITY_FLOAT64 = struct.pack("<II", 2 << 16 | 17, 10)
 OPTIONS = "-ze-opt-greater-than-4GB-buffer-required -ze-fp32-correctly-rounded-divide-sqrt"
 
 
@@ -19,14 +19,14 @@ def problems_with(module, compiles):
     commands = [["spirv-val", module], ["llvm-spirv-15", "-r", module, "-o", "read.bc"]]
     if compiles:
         ocloc = ["ocloc", "compile", "-q", "-spirv_input", "-file", module, "-options", OPTIONS, "-device"]
-        commands += [[*ocloc, "pvc"], [*ocloc, "acm-g10"]]
+        commands.append([*ocloc, "pvc"])
+        # Arc has no doubles. It gets the modules that the driver makes for such a GPU.
+        if CAPABILITY_FLOAT64 not in module.read_bytes()[:256]:
+            commands.append([*ocloc, "acm-g10"])
     problems = []
     with tempfile.TemporaryDirectory() as scratch:
         for command in commands:
-            environment = os.environ | (EMULATED_DOUBLES if command[-1] == "acm-g10" else {})
-            result = subprocess.run(
-                command, cwd=scratch, env=environment, capture_output=True, text=True, errors="replace"
-            )
+            result = subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace")
             if result.returncode:
                 problems.append(f"{module.name}: {command[0]} {command[-1]}: {(result.stdout + result.stderr)[:300]}")
     return problems
