@@ -80,8 +80,7 @@ bool heeds_mode(const Instruction& instruction) {
            any_of(instruction.operand_values(), [](auto* each) { return is_single(each) || is_double(each); });
 }
 
-/// LLVM is not told of the mode, since it then takes the test in a flush for one of zero bits. So it may turn a
-/// comparison that could be one with zero into an integer test, and that needs flushed operands.
+/// LLVM may turn a comparison that could be one with zero into an integer test, and that needs flushed operands.
 bool may_become_integer_test(const Instruction& instruction) {
     const auto* comparison = dyn_cast<FCmpInst>(&instruction);
     if (!comparison || rounds_it_away(instruction)) return false;
@@ -89,6 +88,11 @@ bool may_become_integer_test(const Instruction& instruction) {
         if (const auto* constant = dyn_cast<ConstantFP>(operand)) return constant->isZero();
     }
     return comparison->isEquality();
+}
+
+const Value* source_of(const Value* value) {
+    while (isa<BitCastInst>(value) || is_flush(value)) value = cast<Instruction>(value)->getOperand(0);
+    return value;
 }
 
 /// Or else LLVM would fold the arithmetic on constants later, with their subnormal results unflushed.
@@ -175,6 +179,18 @@ private:
         }
     }
 
+    /// A choice between the numbers compared must keep their bits, which x86's minimum and maximum do not in the mode.
+    bool may_become_minimum(const Instruction& instruction) const {
+        if (!isa<FCmpInst>(instruction)) return false;
+        const auto is_compared = [&](const Use& use) {
+            return is_passed_on(use) && is_doubtful(use) &&
+                   is_contained({source_of(instruction.getOperand(0)), source_of(instruction.getOperand(1))},
+                                source_of(use));
+        };
+        return any_of(instruction.users(),
+                      [&](const User* user) { return isa<SelectInst>(user) && any_of(user->operands(), is_compared); });
+    }
+
     /// Moves each flush past what only passes its result on, and drops it at the arithmetic.
     void postpone_flushes() {
         SetVector<Instruction*> unflushed(flushes_.begin(), flushes_.end());
@@ -183,7 +199,7 @@ private:
             for (Use& use : unflushed[next]->uses()) {
                 auto* user = cast<Instruction>(use.getUser());
                 const bool reads_zero = (heeds_mode(*user) || rounds_it_away(*user)) && !exceptions_.contains(user) &&
-                                        !may_become_integer_test(*user);
+                                        !may_become_integer_test(*user) && !may_become_minimum(*user);
                 if (is_passed_on(use) && !is_doubtful(user)) {
                     unflushed.insert(user);
                 } else if (!reads_zero && !is_flush(user)) {
@@ -245,7 +261,16 @@ bool rely_on_zeroed_inputs(Module& module) {
     Rewriter rewriter(module);
     if (!rewriter.pays()) return false;
     rewriter.rewrite();
+    mark_zeroed_inputs(module);
     return true;
+}
+
+void mark_zeroed_inputs(Module& module) {
+    // LLVM must assume neither mode. In the usual one it makes a comparison of a test for zero bits; in the real one it
+    // takes the comparison in a flush for such a test.
+    for (Function& function : module) {
+        if (!function.isDeclaration()) function.addFnAttr("denormal-fp-math", "ieee,dynamic");
+    }
 }
 
 }  // namespace zluda::cpu

@@ -11,5 +11,7 @@ namespace zluda::cpu {
 
 /// Rewrites a module that mostly flushes, as after --use_fast_math, for that mode. Returns whether it did.
 bool rely_on_zeroed_inputs(llvm::Module& module);
+/// For functions that are added to such a module later, before they are optimised.
+void mark_zeroed_inputs(llvm::Module& module);
 
 }  // namespace zluda::cpu

@@ -142,6 +142,11 @@ private:
         if (!host_.wants_debugging()) host_.toolchain().optimise(module, pipeline);
     }
 
+    void mark_functions(Module& module) const {
+        host_.mark_functions(module);
+        if (zeroes_inputs_) mark_zeroed_inputs(module);
+    }
+
     void prepare_for_watching(Module& module) const {
         host_.toolchain().optimise(module, "always-inline,globaldce");
         if (host_.wants_checks()) checks::instrument(module, host_.wants_values_checked());
@@ -156,7 +161,7 @@ private:
         lower_to_services(module, loops_over_barriers);
         if (loops_over_barriers) {
             group.setLinkage(GlobalValue::ExternalLinkage);
-            host_.mark_functions(module);
+            mark_functions(module);
             host_.toolchain().optimise(module, final_pipeline);
             sink_addresses(group);
             add_entry_with_barriers(group, descriptor.lanes, divide_up(layout_.max_threads(), descriptor.lanes), name);
@@ -164,7 +169,7 @@ private:
         } else {
             add_entry(group, descriptor, name);
         }
-        host_.mark_functions(module);
+        mark_functions(module);
         ptx::verify(module, "lowering for the CPU");
         const ptx::Pieces::Needs pieces = pieces_.take_from(module);
         optimise(module, final_pipeline);

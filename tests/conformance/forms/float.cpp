@@ -192,6 +192,11 @@ FORM_FAMILY(mostly_flushing) {
             const Real result = std::ldexp(std::fabs(t.real(t.flush(in.a))), -1 - static_cast<int>(in.lane() % 4));
             return Modifiers{.ftz = true}.result(t, [&] { return result; });
         });
+    family.add("setp.lt.ftz.f32 p, a, b; selp.f32 d, a, b, p;", "f32 f32 f32",
+               [=](In in) { return t.real(t.flush(in.a)) < t.real(t.flush(in.b)) ? in.a : in.b; });
+    // A test of bits, on what a compiler knows to be a float.
+    family.add("mul.rn.f32 r, a, 0f3F000000; and.b32 r, r, 0x7fffffff; setp.eq.u32 d, r, 0;", "pred f32",
+               [=](In in) { return (in.a & ~t.sign_bit()) <= 1; });
     for (Form& form : family.forms) {
         form.ptx += " ld.volatile.global.b32 r, [global_slot];";
         for (int count = 0; count < 16; ++count) form.ptx += " mul.ftz.f32 r, r, r;";
