@@ -36,6 +36,8 @@ jobs:
           restore-keys: build-
       - name: Test
         run: .ci/run
+        env:
+          ZLUDA_TEST_MAY_SKIP: "0"
       - name: Package
         run: scripts/package
       - uses: actions/upload-artifact@v4

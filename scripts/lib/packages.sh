@@ -150,6 +150,13 @@ need_lint_tools() {
     need_wheels lint 'ruff==0.14.*' 'mypy==1.18.*'
 }
 
+# cannot_test REASON: ends a script whose tests cannot start. That is a failure unless ZLUDA_TEST_MAY_SKIP is 1.
+cannot_test() {
+    echo "${0##*/}: NOTHING WAS TESTED: the build is done, but $1" >&2
+    if [[ ${ZLUDA_TEST_MAY_SKIP:-} == 1 ]]; then exit 0; fi
+    exit 1
+}
+
 # build_preset NAME [TARGETS...]: builds in build-NAME.
 build_preset() {
     [[ -f $root/build-$1/build.ninja ]] || (cd "$root" && cmake --preset "$1")
