@@ -29,7 +29,8 @@ Target target_of(const backend::TargetName& name) {
             {"amdgcn-amd-amdhsa", processor, ""}};
 }
 
-void translate(Job& job, ptx::Pieces* pieces) {
+/// Returns the stack bytes of the pieces.
+uint64_t translate(Job& job, ptx::Pieces* pieces) {
     const ptx::Toolchain& toolchain = job.target.toolchain;
     StripDebugInfo(job.module);
     toolchain.adopt(job.module);
@@ -55,6 +56,7 @@ void translate(Job& job, ptx::Pieces* pieces) {
     reserve_for_pieces(job, needs);
     if (GlobalValue* other = job.module.getNamedValue(job.facts.name)) other->setName(job.facts.name + ".local");
     job.kernel->setName(job.facts.name);
+    return needs.stack_bytes;
 }
 
 /// LLVM 22's structuriser hoists a free instruction that feeds a phi out of its branch, and where three or more paths
@@ -80,6 +82,21 @@ void pin_phi_inputs(Function& function) {
 ptx::Toolchain::Emitted emit(const Target& target, Module& module, ptx::Toolchain::Form form) {
     // LLVM 22's machine sinking moves loads across fences and barriers.
     return target.toolchain.emit(module, form, {"machine-sink", "Structurize control flow", pin_phi_inputs});
+}
+
+/// What aligning each function's frame may take, which LLVM leaves out of the frames' sizes.
+uint64_t frame_padding(const Module& module) {
+    uint64_t padding = 0;
+    for (const Function& function : module) {
+        if (function.isDeclaration()) continue;
+        Align alignment(64);
+        for (const Instruction& instruction : function.getEntryBlock()) {
+            if (const auto* variable = dyn_cast<AllocaInst>(&instruction))
+                alignment = std::max(alignment, variable->getAlign());
+        }
+        padding += alignment.value();
+    }
+    return padding;
 }
 
 /// The vector registers that the object's kernel uses, from the MessagePack of its metadata.
@@ -109,7 +126,7 @@ backend::Code generate(const backend::CompileJob& whole) {
         Job job{*kernel.module, target, Form::of(request.variant & variant_bits), kernel.facts};
         // Such a kernel can run in no other form.
         if (job.facts.static_shared_bytes > lds_shared_bytes) job.form.spills = job.form.in_parts = true;
-        translate(job, is_huge ? &pieces : nullptr);
+        const uint64_t stack_in_pieces = translate(job, is_huge ? &pieces : nullptr);
         backend::CompiledKernel& compiled = code.kernels.emplace_back(
             backend::CompiledKernel{.facts = job.facts, .target_flags = job.flags, .variant_bits = variant_bits});
         for (const std::string& remark : job.remarks) code.remarks.push_back(job.facts.name + ": " + remark);
@@ -120,7 +137,7 @@ backend::Code generate(const backend::CompileJob& whole) {
         } else {
             ptx::Toolchain::Emitted emitted = emit(target, job.module, ptx::Toolchain::Form::object);
             compiled.registers = registers_of(emitted.bytes);
-            compiled.local_bytes = emitted.frame_bytes;
+            compiled.local_bytes = emitted.frame_bytes + stack_in_pieces;
             objects.push_back(std::move(emitted.bytes));
         }
     }
@@ -133,8 +150,7 @@ ptx::CompiledPiece generate_piece(const backend::TargetName& name, Module& piece
     const Target target = target_of(name);
     target.toolchain.optimise(piece, "default<O3>");
     record_registers(piece);
-    // Each frame is aligned.
-    const uint64_t padding = 64 * count_if(piece, [](const Function& function) { return !function.isDeclaration(); });
+    const uint64_t padding = frame_padding(piece);
     ptx::Toolchain::Emitted emitted = emit(target, piece, ptx::Toolchain::Form::object);
     const uint32_t registers = recorded_registers(emitted.bytes);
     return {std::move(emitted.bytes), emitted.frame_bytes + padding, registers};

@@ -6,15 +6,15 @@
 namespace conformance {
 namespace {
 
-constexpr unsigned functions = 32, rounds = 250, slots = 16, threads = 64;
+constexpr unsigned functions = 32, rounds = 250, slots = 128, threads = 64;
 constexpr uint32_t scales[] = {3, 5};
 
 uint32_t key_of(unsigned function, unsigned round) { return (function * rounds + round) * 2654435761U | 1; }
 
-/// Each keeps an array on its stack across the call of the next, and uses a variable of the module.
+/// Each keeps an aligned array on its stack across the call of the next, and uses a variable of the module.
 std::string function_text(unsigned number) {
     std::string text = format(
-        ".func (.reg .b32 x) step{}(.reg .b32 given) {{\n.reg .b32 r, slot; .reg .b64 at;\n.local .align 4 .b32 "
+        ".func (.reg .b32 x) step{}(.reg .b32 given) {{\n.reg .b32 r, slot; .reg .b64 at;\n.local .align 256 .b32 "
         "kept[{}];\n"
         "ld.global.u32 r, [scale{}]; mad.lo.u32 x, given, r, {};\n",
         number, slots, number % 2, number);
@@ -24,6 +24,8 @@ std::string function_text(unsigned number) {
     for (unsigned round = 0; round < rounds; ++round)
         text += format("shr.u32 r, x, 13; xor.b32 x, x, r; mad.lo.u32 x, x, {}, given;\n", key_of(number, round));
     if (number % 8 != 0) text += format("call (x), step{}, (x);\n", number - 1);
+    // A zero that no compiler knows, or the array would be optimised away.
+    text += "ld.global.u32 r, [scale0]; shr.u32 r, r, 8; mad.wide.u32 at, r, 4, at;\n";
     return text + "ld.volatile.local.u32 r, [at]; add.u32 x, x, r;\nret;\n}\n";
 }
 

@@ -12,12 +12,32 @@ using namespace llvm;
 
 namespace {
 
+void insert_after(IRBuilder<>& builder, AllocaInst& variable) {
+    builder.SetInsertPointPastAllocas(variable.getFunction());
+    if (builder.GetInsertPoint()->comesBefore(&variable)) builder.SetInsertPoint(variable.getNextNode());
+}
+
+/// The back end keeps a variable's alignment in a signed byte. For a larger one the variable gets room to spare.
+void align_by_hand(AllocaInst& variable) {
+    constexpr uint64_t largest = 64;
+    const uint64_t alignment = variable.getAlign().value();
+    if (alignment <= largest) return;
+    IRBuilder<> builder(variable.getContext());
+    insert_after(builder, variable);
+    const uint64_t bytes = *variable.getAllocationSize(variable.getDataLayout());
+    variable.setAllocatedType(ArrayType::get(builder.getInt8Ty(), bytes + alignment));
+    variable.setOperand(0, builder.getInt32(1));
+    variable.setAlignment(Align(largest));
+    Value* start = builder.CreatePtrToInt(&variable, builder.getInt64Ty());
+    Value* address = builder.CreatePtrAdd(&variable, builder.CreateAnd(builder.CreateNeg(start), alignment - 1));
+    variable.replaceUsesWithIf(address, [&](Use& use) { return use.getUser() != address && use.getUser() != start; });
+}
+
 /// If all threads store the same values in a private array, Intel's CPU compiler fills only one thread's copy. A zero
 /// that depends on the thread keeps it from seeing that.
 void make_address_vary(AllocaInst& variable) {
     IRBuilder<> builder(variable.getContext());
-    builder.SetInsertPointPastAllocas(variable.getFunction());
-    if (builder.GetInsertPoint()->comesBefore(&variable)) builder.SetInsertPoint(variable.getNextNode());
+    insert_after(builder, variable);
     Value* thread =
         call_pure_builtin(builder, "_Z32__spirv_BuiltInLocalInvocationIdi", builder.getInt64Ty(), builder.getInt32(0));
     Value* address = builder.CreatePtrAdd(&variable, builder.CreateShl(builder.CreateLShr(thread, 16), 4));
@@ -29,7 +49,10 @@ void make_address_vary(AllocaInst& variable) {
 void avoid_known_faults(Module& module) {
     for (Function& function : module) {
         for (Instruction& instruction : instructions(function)) {
-            if (auto* variable = dyn_cast<AllocaInst>(&instruction)) make_address_vary(*variable);
+            if (auto* variable = dyn_cast<AllocaInst>(&instruction)) {
+                make_address_vary(*variable);
+                align_by_hand(*variable);
+            }
             auto* phi = dyn_cast<PHINode>(&instruction);
             if (!phi) continue;
             for (Use& incoming : phi->incoming_values()) {
