@@ -37,9 +37,10 @@ bool follows_mode(StringRef name) {
 
 /// Those that meet no subnormal number, and those for which the manual leaves their treatment open.
 bool ignores_mode(StringRef name) {
-    return name.starts_with("zluda_mma_") || is_contained({flush_function, "zluda_fma_f16", "zluda_round_to_fp8",
-                                                           "zluda_fp8_to_f32", "zluda_sample", "zluda_decode_channel"},
-                                                          name);
+    return (name.starts_with("zluda_mma_") && !name.contains("f64")) ||
+           is_contained({flush_function, "zluda_fma_f16", "zluda_round_to_fp8", "zluda_fp8_to_f32", "zluda_sample",
+                         "zluda_decode_channel"},
+                        name);
 }
 
 /// Whether flushing this operand comes to the same as flushing the result.
@@ -93,6 +94,11 @@ bool may_become_integer_test(const Instruction& instruction) {
 const Value* source_of(const Value* value) {
     while (isa<BitCastInst>(value) || is_flush(value)) value = cast<Instruction>(value)->getOperand(0);
     return value;
+}
+
+/// A product with 1 or a sum with 0 may be folded into its other operand, which has to be flushed if the result is not.
+bool may_fold_away(const Instruction& instruction) {
+    return is_single(&instruction) && !all_of(instruction.users(), is_flush);
 }
 
 /// Or else LLVM would fold the arithmetic on constants later, with their subnormal results unflushed.
@@ -199,7 +205,8 @@ private:
             for (Use& use : unflushed[next]->uses()) {
                 auto* user = cast<Instruction>(use.getUser());
                 const bool reads_zero = (heeds_mode(*user) || rounds_it_away(*user)) && !exceptions_.contains(user) &&
-                                        !may_become_integer_test(*user) && !may_become_minimum(*user);
+                                        !may_fold_away(*user) && !may_become_integer_test(*user) &&
+                                        !may_become_minimum(*user);
                 if (is_passed_on(use) && !is_doubtful(user)) {
                     unflushed.insert(user);
                 } else if (!reads_zero && !is_flush(user)) {

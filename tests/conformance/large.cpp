@@ -18,15 +18,14 @@ std::string function_text(unsigned number) {
         "kept[{}];\n"
         "ld.global.u32 r, [scale{}]; mad.lo.u32 x, given, r, {};\n",
         number, slots, number % 2, number);
-    text +=
-        format("and.b32 slot, x, {}; mov.u64 at, kept; mad.wide.u32 at, slot, 4, at; st.volatile.local.u32 [at], x;\n",
-               slots - 1);
+    text += format("and.b32 slot, x, {}; mov.u64 at, kept; mad.wide.u32 at, slot, 4, at; st.local.u32 [at], x;\n",
+                   slots - 1);
     for (unsigned round = 0; round < rounds; ++round)
         text += format("shr.u32 r, x, 13; xor.b32 x, x, r; mad.lo.u32 x, x, {}, given;\n", key_of(number, round));
     if (number % 8 != 0) text += format("call (x), step{}, (x);\n", number - 1);
     // A zero that no compiler knows, or the array would be optimised away.
     text += "ld.global.u32 r, [scale0]; shr.u32 r, r, 8; mad.wide.u32 at, r, 4, at;\n";
-    return text + "ld.volatile.local.u32 r, [at]; add.u32 x, x, r;\nret;\n}\n";
+    return text + "ld.local.u32 r, [at]; add.u32 x, x, r;\nret;\n}\n";
 }
 
 uint32_t step(unsigned number, uint32_t given) {

@@ -181,6 +181,8 @@ FORM_FAMILY(mostly_flushing) {
     family.add("abs.ftz.f32 r, a; setp.gt.ftz.f32 d, r, 0f00000000;", "pred f32",
                [=](In in) { return std::fabs(t.real(t.flush(in.a))) > 0; });
     family.add("mul.ftz.f32 r, 0f1C800000, 0f1C800000; mul.ftz.f32 d, r, 0f7E800000;", "f32", [](In) { return 0; });
+    family.add("abs.ftz.f32 r, a; mul.rn.f32 d, r, 0f3F800000;", "f32 f32",
+               [=](In in) { return t.flush(in.a) & ~t.sign_bit(); });
     family.add("cvt.rpi.f32.f32", "f32 f32", [=](In in) { return t.encode(std::ceil(t.real(in.a))); });
     family.add("cvt.rpi.ftz.f32.f32", "f32 f32", [=](In in) { return t.encode(std::ceil(t.real(t.flush(in.a)))); });
     family.add("neg.ftz.f32 r, a; selp.b32 d, r, b, c;", "f32 f32 f32 pred",

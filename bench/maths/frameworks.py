@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""PyTorch, cuBLAS and llama.cpp on the CPU device, beside their own CPU paths: compare.py BUILD TOOLS."""
+"""PyTorch, cuBLAS and llama.cpp on the CPU device, beside their own CPU paths: frameworks.py BUILD TOOLS."""
 
 import json
 import os
