@@ -35,7 +35,8 @@ def members_of(session: int) -> dict[str, list[str]]:
 
 def run(command: list[str | Path]) -> Cost:
     """Samples the command's whole session, since the compiler's processes are not its children."""
-    cost, ticks, start = Cost(), {}, time.monotonic()
+    cost, start = Cost(), time.monotonic()
+    ticks: dict[str, int] = {}
     with subprocess.Popen(command, start_new_session=True) as process:
         while process.poll() is None:
             members = members_of(process.pid)

@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import blender_scenes as scenes
+import blender_scenes as scenes  # type: ignore[import-not-found]  # from tests/apps, which has no types
 
 device, name, width, samples = sys.argv[1:]
 start = time.monotonic()
