@@ -3,7 +3,11 @@
 // The work is cut into tiles for the device's own threads. A tile of a matrix that BLAS cannot take as it lies (16-bit
 // elements, a triangle, odd strides) passes through a buffer.
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <climits>
+#include <cstdlib>
+#include <thread>
 
 #include "backend/native.h"
 #include "zluda/common/installation.h"
@@ -25,6 +29,18 @@ struct OpenBlas {
     Index max_threads = 1;
 };
 
+using Clock = std::chrono::steady_clock;
+std::atomic<int> running_calls = 0;
+std::atomic<Clock::time_point> last_return;
+
+/// OpenBLAS unmaps its buffers as the process ends, so the work that is still queued has to finish first.
+void wait_for_last_call() {
+    using namespace std::chrono_literals;
+    const auto deadline = Clock::now() + 10s;
+    while ((running_calls > 0 || Clock::now() - last_return.load() < 100ms) && Clock::now() < deadline)
+        std::this_thread::sleep_for(1ms);
+}
+
 std::optional<OpenBlas> open() {
     const std::string own = library_folder() + "/openblas/libscipy_openblas.so";
     const std::string other = os::is_windows ? "libopenblas.dll" : "libopenblas.so.0";
@@ -32,12 +48,15 @@ std::optional<OpenBlas> open() {
         {own, other}, os::is_windows ? "there is no OpenBLAS; put libopenblas.dll beside this library"
                                      : "there is no OpenBLAS; install libopenblas.so.0");
     if (!opened) return std::nullopt;
+    // The first call may still be on its way.
+    last_return = Clock::now();
     const auto find = [&](const std::string& name) {
         for (const char* prefix : {"scipy_", ""}) {
             if (void* function = opened->library.find((prefix + name).c_str())) return function;
         }
         fail(Status::not_found, "{} is not OpenBLAS: it lacks {}", opened->file, name);
     };
+    std::atexit(wait_for_last_call);
     OpenBlas blas;
     for (int type = 0; type < 4; ++type) {
         const std::string start = format("cblas_{}", "sdcz"[type]);
@@ -72,7 +91,10 @@ auto factor(const T& value) {
 
 template <typename T, typename... Arguments>
 void call(void* const (&functions)[4], Arguments... arguments) {
+    ++running_calls;
     reinterpret_cast<void (*)(Arguments...)>(functions[static_cast<int>(type_of<T>)])(arguments...);
+    last_return = Clock::now();
+    --running_calls;
 }
 
 template <typename Body>
