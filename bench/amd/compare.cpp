@@ -35,9 +35,10 @@ Run run(const Workload& workload, bool ours) {
     Memory memory;
     CodeObject object(image.data(), processor, memory);
     const Kernel& kernel = object.kernels().front();
-    const unsigned columns = std::min(workload.grid[0], most_blocks),
-                   rows = std::min(workload.grid[1], most_blocks / columns);
-    Dispatch dispatch{&kernel, {columns, rows, 1}, {workload.block[0], workload.block[1], 1}};
+    const zluda::bench::Launch& launch = workload.launches.front();
+    const unsigned columns = std::min(launch.grid[0], most_blocks),
+                   rows = std::min(launch.grid[1], most_blocks / columns);
+    Dispatch dispatch{&kernel, {columns, rows, 1}, {launch.block[0], launch.block[1], 1}};
     dispatch.arguments.resize(kernel.argument_bytes);
 
     unsigned offset = 0;
@@ -53,12 +54,12 @@ Run run(const Workload& workload, bool ours) {
     };
     Bytes output(workload.output_bytes);
     const Region result = upload(output);
-    for (const Bytes& input : workload.inputs) upload(input);
-    for (const int number : workload.numbers) pass(number);
+    for (const auto& input : workload.inputs) upload(input());
+    for (const int number : launch.numbers) pass(number);
     if (ours) {
         offset = zluda::hip::arguments_offset(offset);
         pass(zluda::hip::Arguments{
-            .hidden = {.grid = {columns, rows, 1}, .block = {workload.block[0], workload.block[1], 1}}});
+            .hidden = {.grid = {columns, rows, 1}, .block = {launch.block[0], launch.block[1], 1}}});
     }
     const Counts counts = amdgpu::run(dispatch, processor, memory);
     std::memcpy(output.data(), result.contents, output.size());
@@ -84,7 +85,7 @@ int main() {
     std::cout << "| Kernel | Instructions, ours | clang's | Ratio | Scratch and flat, ours | clang's | VGPRs, ours | "
                  "clang's |\n"
                  "|---|--:|--:|--:|--:|--:|--:|--:|\n";
-    const std::vector<Workload> workloads = zluda::bench::workloads();
+    const std::vector<Workload> workloads = zluda::bench::own_workloads();
     double logarithms = 0;
     bool all_agree = true;
     for (const Workload& workload : workloads) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the kernels on our CPU device and on the OpenCL runtimes that are installed, and prints Markdown tables."""
+"""Times the kernels on our CPU device, on the OpenCL runtimes that are installed and as C++, and prints Markdown tables."""
 
 import argparse
 import json
@@ -11,18 +11,28 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean
 
+import chart
+
+Times = dict[str, float]
+
 
 @dataclass
 class Contender:
     name: str
     api: str
     environment: dict[str, str]
+    frameworks: Path | None = None  # the Python that has PyTorch and llama.cpp
     version: str = ""
-    seconds: dict[str, dict[str, float]] = field(default_factory=lambda: {"kernel": {}, "overhead": {}})
+    seconds: dict[str, Times] = field(default_factory=lambda: {"kernel": {}, "overhead": {}})
     disagreements: set[str] = field(default_factory=set)
 
     def measure(self, build: Path, outputs: str, kernels: list[str]) -> None:
-        command = [str(build / "bench/cpu/measure"), self.api, outputs, *kernels]
+        self.record([build / "bench/cpu/measure", self.api, outputs, *kernels])
+        if self.frameworks:
+            script = Path(__file__).with_name("real_kernels.py")
+            self.record([build / "bin/zluda", "run", "--", self.frameworks, script, outputs, *kernels])
+
+    def record(self, command: list[str | Path]) -> None:
         for line in subprocess.check_output(command, env=os.environ | self.environment, text=True).splitlines():
             result = json.loads(line)
             if result["kind"] == "version":
@@ -50,23 +60,26 @@ def find_peers(tools: Path, libraries: str) -> list[Contender]:
     return peers
 
 
-def print_table(kind: str, unit: str, scale: float, ours: list[Contender], peers: list[Contender]) -> None:
-    names = list(ours[0].seconds[kind])
+def print_table(first: str, times: dict[str, Times], scale: float, ratios: dict[str, Times]) -> None:
+    names = list(next(iter(times.values())))
     if not names:
         return
-    times = {contender.name: contender.seconds[kind] for contender in ours + peers}
-    rivals = {peer.name: times[peer.name] for peer in peers}
-    if len(peers) > 1:
-        rivals["the faster"] = {name: min(times[peer.name][name] for peer in peers) for name in names}
-    speedups = [{name: rival[name] / ours[0].seconds[kind][name] for name in names} for rival in rivals.values()]
-    header = [kind.capitalize(), *(f"{name}, {unit}" for name in times), *(f"Against {name}" for name in rivals)]
-    rows = [header, ["---", *["---:"] * (len(header) - 1)]]
+    rows = [[first, *times, *ratios], ["---", *["---:"] * (len(times) + len(ratios))]]
     for name in names:
-        cells = [f"{seconds[name] * scale:.2f}" for seconds in times.values()]
-        rows.append([name, *cells, *(f"{speedup[name]:.2f}" for speedup in speedups)])
-    means = (f"**{geometric_mean(speedup.values()):.2f}**" for speedup in speedups)
+        cells = [f"{column[name] * scale:.2f}" if name in column else "" for column in times.values()]
+        rows.append([name, *cells, *(f"{column[name]:.2f}" if name in column else "" for column in ratios.values())])
+    means = (f"**{geometric_mean(column.values()):.2f}**" if column else "" for column in ratios.values())
     rows.append(["**Geometric mean**", *[""] * len(times), *means])
     print("\n".join(f"| {' | '.join(row)} |" for row in rows), end="\n\n")
+
+
+def speedups(kind: str, ours: Contender, rivals: list[Contender]) -> Times:
+    """The time of the fastest rival that has one, over ours."""
+    ratios = {}
+    for name, seconds in ours.seconds[kind].items():
+        if theirs := [rival.seconds[kind][name] for rival in rivals if name in rival.seconds[kind]]:
+            ratios[name] = min(theirs) / seconds
+    return ratios
 
 
 def main() -> int:
@@ -75,22 +88,40 @@ def main() -> int:
     parser.add_argument("tools", type=Path)
     parser.add_argument("kernels", nargs="*", help="only these; 'empty' stands for the overheads")
     parser.add_argument("--rounds", type=int, default=2, help="how often the contenders take turns")
+    parser.add_argument("--chart", type=Path, help="an SVG file to write")
     arguments = parser.parse_args()
 
     libraries = str(arguments.build / "lib/zluda")
     driver = {"LD_LIBRARY_PATH": libraries, "ZLUDA_BACKEND": "cpu"}
-    ours = [Contender("Ours", "cuda", driver), Contender("Scalar path", "cuda", driver | {"ZLUDA_CPU_PATH": "scalar"})]
+    python = arguments.tools / "pytorch/bin/python"
+    if not python.exists():
+        print(f"Skipping the kernels of PyTorch and llama.cpp: there is no {python}.", file=sys.stderr)
+    frameworks = python if python.exists() else None
+    ours = Contender("Ours", "cuda", driver, frameworks)
+    alone = Contender("One core", "cuda", driver | {"ZLUDA_CPU_THREADS": "1"}, frameworks)
+    ceiling = Contender("C++", "native", driver)
     peers = find_peers(arguments.tools, libraries)
+    everyone = [ours, alone, *peers, ceiling]
     with tempfile.TemporaryDirectory() as outputs:
+        subprocess.check_call([arguments.build / "bench/cpu/measure", "inputs", outputs])
         for _ in range(arguments.rounds):
-            for contender in ours + peers:
+            for contender in everyone:
                 contender.measure(arguments.build, outputs, arguments.kernels)
 
-    print_table("kernel", "ms", 1e3, ours, peers)
-    print_table("overhead", "µs", 1e6, ours[:1], peers)
-    for contender in ours[:1] + peers:
+    against_peers = speedups("kernel", ours, peers)
+    ratios = {
+        "Against the faster peer": against_peers,
+        "Share of C++": speedups("kernel", ours, [ceiling]),
+        "Against one core": speedups("kernel", ours, [alone]),
+    }
+    print_table("Kernel, ms", {each.name: each.seconds["kernel"] for each in [ours, *peers, ceiling]}, 1e3, ratios)
+    ratios = {"Against the faster peer": speedups("overhead", ours, peers)}
+    print_table("Overhead, µs", {each.name: each.seconds["overhead"] for each in [ours, *peers]}, 1e6, ratios)
+    if arguments.chart and against_peers:
+        arguments.chart.write_text(chart.draw("Our speed over that of the faster OpenCL runtime", against_peers))
+    for contender in [ours, *peers, ceiling]:
         print(f"{contender.name}: {contender.version}")
-    wrong = [contender for contender in ours + peers if contender.disagreements]
+    wrong = [contender for contender in everyone if contender.disagreements]
     for contender in wrong:
         print(f"{contender.name} disagrees with our first run on: {', '.join(sorted(contender.disagreements))}")
     if not wrong:

@@ -1,6 +1,7 @@
 #include <cuda.h>
 
 #include "bench/cpu/runner.h"
+#include "bench/real/cub.h"
 #include "support/error.h"
 
 namespace zluda::bench {
@@ -25,21 +26,25 @@ public:
         return name;
     }
 
+    bool can_run(const Workload& workload) override { return workload.origin != Workload::Origin::framework; }
+
     void prepare(const Workload& workload) override {
         for (const CUdeviceptr buffer : buffers_) check(cuMemFree(buffer));
         workload_ = &workload;
+        buffers_ = {upload(Bytes(workload.output_bytes))};
+        for (const auto& input : workload.inputs) buffers_.push_back(upload(input()));
+        if (workload.origin == Workload::Origin::cub) return;
         CUmodule module = nullptr;
         check(cuModuleLoad(&module, format("{}/{}.ptx", PTX_FOLDER, workload.name).c_str()));
         check(cuModuleGetFunction(&kernel_, module, workload.name.c_str()));
-        buffers_ = {upload(Bytes(workload.output_bytes))};
-        for (const Bytes& input : workload.inputs) buffers_.push_back(upload(input));
         parameters_.clear();
         for (CUdeviceptr& buffer : buffers_) parameters_.push_back(&buffer);
-        for (const int& number : workload.numbers) parameters_.push_back(const_cast<int*>(&number));
+        for (const int& number : workload.launches[0].numbers) parameters_.push_back(const_cast<int*>(&number));
     }
 
     void launch() override {
-        const auto &grid = workload_->grid, &block = workload_->block;
+        if (workload_->origin == Workload::Origin::cub) return call_cub();
+        const auto &grid = workload_->launches[0].grid, &block = workload_->launches[0].block;
         check(cuLaunchKernel(kernel_, grid[0], grid[1], 1, block[0], block[1], 1, 0, nullptr, parameters_.data(),
                              nullptr));
     }
@@ -52,6 +57,15 @@ public:
     }
 
 private:
+    void call_cub() {
+        const auto words = [&](size_t buffer) { return reinterpret_cast<unsigned*>(buffers_[buffer]); };
+        size_t scratch_bytes = 0;
+        check(cuMemGetAddressRange(nullptr, &scratch_bytes, buffers_[2]));
+        const auto routine = workload_->name == "cub_sort" ? cub_sort : cub_scan;
+        if (!routine(words(0), words(1), static_cast<int>(workload_->output_bytes / 4), words(2), scratch_bytes))
+            fail(Status::launch_failed, "{} failed", workload_->name);
+    }
+
     static CUdeviceptr upload(const Bytes& bytes) {
         CUdeviceptr buffer = 0;
         check(cuMemAlloc(&buffer, bytes.size()));

@@ -1,5 +1,6 @@
-// measure cuda|opencl FOLDER [KERNEL...]: prints a line of JSON for each measurement. The first run into a folder
-// leaves its outputs there, and later ones are compared with them.
+// measure cuda|opencl|native FOLDER [KERNEL...]: prints a line of JSON for each measurement. The first run into a
+// folder leaves its outputs there, and later ones are compared with them. measure inputs FOLDER: writes the inputs that
+// real_kernels.py needs.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -58,9 +59,12 @@ bool agrees(const Workload& workload, const Bytes& output, const Bytes& referenc
     return static_cast<double>(differences) <= workload.tolerated * static_cast<double>(output.size()) / 4;
 }
 
+void write(const std::filesystem::path& file, const Bytes& bytes) {
+    std::ofstream(file, std::ios::binary).write(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+}
+
 bool check_output(const Workload& workload, const Bytes& output, const std::filesystem::path& file) {
-    if (!std::filesystem::exists(file))
-        std::ofstream(file, std::ios::binary).write(reinterpret_cast<const char*>(output.data()), output.size());
+    if (!std::filesystem::exists(file)) write(file, output);
     Bytes reference(output.size());
     std::ifstream(file, std::ios::binary).read(reinterpret_cast<char*>(reference.data()), reference.size());
     return std::ranges::count(output, 0) < std::ssize(output) && agrees(workload, output, reference);
@@ -84,7 +88,8 @@ void measure_kernel(Runner& runner, const Workload& workload, const std::filesys
 }
 
 void measure_overheads(Runner& runner) {
-    const Workload empty{"empty", {1, 1}, {32, 1}, Workload::Output::integers, 256, {}, {0}};
+    const Workload empty{"empty", {{{1, 1}, {32, 1}, {0}}}, Workload::Output::integers, 256};
+    if (!runner.can_run(empty)) return;
     runner.prepare(empty);
     Bytes output(empty.output_bytes);
     const auto each = [&](const char* name, auto step) {
@@ -104,16 +109,29 @@ void measure_overheads(Runner& runner) {
     each("allocate and free 64 KiB", [&] { runner.allocate_and_free(64 << 10); });
 }
 
+void write_inputs(const std::filesystem::path& folder) {
+    for (const Workload& workload : real_workloads()) {
+        if (workload.origin != Workload::Origin::framework) continue;
+        for (size_t index = 0; index < workload.inputs.size(); ++index)
+            write(folder / format("{}.input{}", workload.name, index), workload.inputs[index]());
+    }
+}
+
 void measure(const std::vector<std::string>& arguments) {
-    if (arguments.size() < 2) fail(Status::invalid_value, "usage: measure cuda|opencl FOLDER [KERNEL...]");
-    const auto runner = arguments[0] == "cuda" ? make_cuda_runner() : make_opencl_runner();
+    if (arguments.size() < 2)
+        fail(Status::invalid_value, "usage: measure cuda|opencl|native|inputs FOLDER [KERNEL...]");
+    if (arguments[0] == "inputs") return write_inputs(arguments[1]);
+    const auto runner = arguments[0] == "cuda"     ? make_cuda_runner()
+                        : arguments[0] == "native" ? make_native_runner()
+                                                   : make_opencl_runner();
     report("version", runner->version(), 0, true);
     const auto is_wanted = [&](const std::string& name) {
         return arguments.size() == 2 || std::find(arguments.begin() + 2, arguments.end(), name) != arguments.end();
     };
-    const std::vector<Workload> all = workloads();
+    std::vector<Workload> all = own_workloads();
+    std::ranges::move(real_workloads(), std::back_inserter(all));
     for (const Workload& workload : all) {
-        if (is_wanted(workload.name)) measure_kernel(*runner, workload, arguments[1]);
+        if (is_wanted(workload.name) && runner->can_run(workload)) measure_kernel(*runner, workload, arguments[1]);
     }
     if (is_wanted("empty")) measure_overheads(*runner);
 }

@@ -25,7 +25,7 @@ auto create(Function function, Arguments... arguments) {
 
 std::string source_text(const std::string& name) {
     std::ostringstream text;
-    text << std::ifstream(format("{}/{}", KERNEL_FOLDER, name)).rdbuf();
+    text << std::ifstream(format("{}/{}", BENCH_FOLDER, name)).rdbuf();
     return text.str();
 }
 
@@ -45,22 +45,32 @@ public:
         return text;
     }
 
+    bool can_run(const Workload&) override { return true; }
+
     void prepare(const Workload& workload) override {
         for (cl_mem buffer : buffers_) check(clReleaseMemObject(buffer));
         workload_ = &workload;
-        kernel_ = create(clCreateKernel, build(workload.name), workload.name.c_str());
         buffers_ = {upload(Bytes(workload.output_bytes))};
-        for (const Bytes& input : workload.inputs) buffers_.push_back(upload(input));
-        cl_uint index = 0;
-        for (const cl_mem& buffer : buffers_) check(clSetKernelArg(kernel_, index++, sizeof(cl_mem), &buffer));
-        for (const int& number : workload.numbers) check(clSetKernelArg(kernel_, index++, sizeof number, &number));
+        for (const auto& input : workload.inputs) buffers_.push_back(upload(input()));
+        cl_program program = build(workload);
+        kernels_.clear();
+        for (const Launch& launch : workload.launches) {
+            const std::string& name = launch.kernel.empty() ? workload.name : launch.kernel;
+            cl_kernel kernel = kernels_.emplace_back(create(clCreateKernel, program, name.c_str()));
+            cl_uint index = 0;
+            for (const cl_mem& buffer : buffers_) check(clSetKernelArg(kernel, index++, sizeof(cl_mem), &buffer));
+            for (const int& number : launch.numbers) check(clSetKernelArg(kernel, index++, sizeof number, &number));
+        }
     }
 
     void launch() override {
-        const size_t local[] = {workload_->block[0], workload_->block[1]};
-        const size_t global[] = {local[0] * workload_->grid[0], local[1] * workload_->grid[1]};
-        check(clEnqueueNDRangeKernel(queue_, kernel_, global[1] > 1 ? 2 : 1, nullptr, global, local, 0, nullptr,
-                                     nullptr));
+        for (size_t index = 0; index < kernels_.size(); ++index) {
+            const Launch& launch = workload_->launches[index];
+            const size_t local[] = {launch.block[0], launch.block[1]};
+            const size_t global[] = {local[0] * launch.grid[0], local[1] * launch.grid[1]};
+            check(clEnqueueNDRangeKernel(queue_, kernels_[index], global[1] > 1 ? 2 : 1, nullptr, global, local, 0,
+                                         nullptr, nullptr));
+        }
     }
     void wait() override { check(clFinish(queue_)); }
     void read_output(Bytes& output) override {
@@ -71,13 +81,15 @@ public:
     }
 
 private:
-    cl_program build(const std::string& name) {
-        std::string source = source_text(name + ".cu");
+    cl_program build(const Workload& workload) {
+        const std::string& name = workload.name;
+        const bool is_own = workload.origin == Workload::Origin::own;
+        std::string source = source_text(is_own ? "kernels/" + name + ".cu" : "real/" + name + ".cl");
         const std::string include = "#include \"dialect.h\"";
-        source.replace(source.find(include), include.size(), source_text("dialect.h"));
+        if (is_own) source.replace(source.find(include), include.size(), source_text("kernels/dialect.h"));
         const char* text = source.c_str();
         cl_program program = create(clCreateProgramWithSource, context_, 1, &text, nullptr);
-        if (clBuildProgram(program, 1, &device_, "", nullptr, nullptr) != CL_SUCCESS) {
+        if (clBuildProgram(program, 1, &device_, is_own ? "" : "-cl-std=CL3.0", nullptr, nullptr) != CL_SUCCESS) {
             std::string log(1 << 16, '\0');
             clGetProgramBuildInfo(program, device_, CL_PROGRAM_BUILD_LOG, log.size() - 1, log.data(), nullptr);
             fail(Status::compiler_failed, "{}: {}", name, log.c_str());
@@ -92,7 +104,7 @@ private:
     cl_device_id device_ = nullptr;
     cl_context context_ = nullptr;
     cl_command_queue queue_ = nullptr;
-    cl_kernel kernel_ = nullptr;
+    std::vector<cl_kernel> kernels_;
     const Workload* workload_ = nullptr;
     std::vector<cl_mem> buffers_;
 };

@@ -1,4 +1,4 @@
-// One way of running kernels: our driver, or an OpenCL runtime.
+// One way of running kernels: our driver, an OpenCL runtime, or C++.
 #pragma once
 
 #include <memory>
@@ -11,6 +11,7 @@ class Runner {
 public:
     virtual ~Runner() = default;
     virtual std::string version() = 0;
+    virtual bool can_run(const Workload& workload) = 0;
     /// Compiles the kernel and uploads its inputs. The output starts as zeros.
     virtual void prepare(const Workload& workload) = 0;
     virtual void launch() = 0;
@@ -22,5 +23,6 @@ public:
 std::unique_ptr<Runner> make_cuda_runner();
 /// The first platform that the OpenCL loader finds.
 std::unique_ptr<Runner> make_opencl_runner();
+std::unique_ptr<Runner> make_native_runner();
 
 }  // namespace zluda::bench
