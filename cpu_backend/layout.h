@@ -14,7 +14,7 @@ struct Layout {
     uint8_t depth;        ///< likewise z
     uint8_t row;          ///< a power of two from 4 to 32 that divides x, or 0
     uint8_t flat;         ///< y and z are 1
-    uint8_t whole_warps;  ///< the number of threads is a multiple of 32
+    uint8_t whole_warps;  ///< 1 if the number of threads is a multiple of 32, 2 if also of 64
 
     uint32_t exact_size(unsigned dimension) const {
         if (dimension > 0 && flat) return 1;

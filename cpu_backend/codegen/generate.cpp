@@ -5,6 +5,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "cpu_backend/codegen/barriers/loops.h"
 #include "cpu_backend/codegen/block_access.h"
 #include "cpu_backend/codegen/checks/instrument.h"
 #include "cpu_backend/codegen/disassemble.h"
@@ -12,13 +13,12 @@
 #include "cpu_backend/codegen/flushing.h"
 #include "cpu_backend/codegen/host.h"
 #include "cpu_backend/codegen/primitives.h"
-#include "cpu_backend/codegen/vector/dot_product.h"
 #include "cpu_backend/codegen/vector/matrix.h"
+#include "cpu_backend/codegen/vector/shortcuts.h"
 #include "cpu_backend/codegen/vector/sinking.h"
 #include "cpu_backend/codegen/vector/vectorise.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
-#include "support/bits.h"
 
 namespace zluda::cpu {
 namespace {
@@ -83,7 +83,7 @@ public:
 
         host_.adopt(module);
         if (!is_watched()) pass_fragments_by_value(module);
-        if (!is_huge && !host_.wants_scalar()) keep_dot_products(module);
+        if (!is_huge && !host_.wants_scalar()) keep_shortcuts(module, host_, zeroes_inputs_);
         for (Function& function : module) {
             if (function.isDeclaration() || !function.doesNotReturn() || !function.getName().starts_with("zluda_"))
                 continue;
@@ -156,7 +156,6 @@ private:
     void finish(Function& group, Descriptor descriptor, const std::string& name) {
         Module& module = *group.getParent();
         descriptor.grows_stack = guard_stacks(module, descriptor.lanes);
-        relax_block_atomics(module);
         const bool loops_over_barriers = !descriptor.grows_stack && !is_watched() && has_only_plain_barriers(group);
         lower_to_services(module, loops_over_barriers);
         if (loops_over_barriers) {
@@ -164,11 +163,12 @@ private:
             mark_functions(module);
             host_.toolchain().optimise(module, final_pipeline);
             sink_addresses(group);
-            add_entry_with_barriers(group, descriptor.lanes, divide_up(layout_.max_threads(), descriptor.lanes), name);
+            add_entry_with_barriers(group, descriptor.lanes, layout_, name);
             descriptor.suspends = false;
         } else {
             add_entry(group, descriptor, name);
         }
+        relax_block_atomics(module);
         mark_functions(module);
         ptx::verify(module, "lowering for the CPU");
         const ptx::Pieces::Needs pieces = pieces_.take_from(module);

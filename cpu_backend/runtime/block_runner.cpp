@@ -49,6 +49,15 @@ BlockRunner& BlockRunner::of_this_thread() {
 
 BlockRunner::ThreadScope::~ThreadScope() { delete std::exchange(thread_runner, nullptr); }
 
+/// A masked access is a hundred times slower if the part that it leaves out is on a page that has never been written.
+void BlockRunner::touch_shared(uint64_t bytes) {
+    const uint64_t page = system::page_bytes();
+    for (; touched_bytes_ < bytes + 3 * page; touched_bytes_ += page) {
+        const uint64_t place = shared_margin - page + touched_bytes_;
+        if (place < shared_pages_.size()) shared_pages_.data()[place] = 0;
+    }
+}
+
 void BlockRunner::prepare(Grid& grid) {
     const GridLaunch& launch = grid.launch();
     const Descriptor& descriptor = launch.kernel->descriptor();
@@ -66,6 +75,8 @@ void BlockRunner::prepare(Grid& grid) {
     groups_ = divide_up(size[0] * size[1] * size[2], descriptor.lanes);
     is_scalar_ = descriptor.lanes == 1;
     suspends_ = descriptor.suspends;
+
+    touch_shared(launch.kernel->facts().static_shared_bytes + launch.dynamic_shared_bytes);
 
     const bool is_checked = launch.kernel->checks().any();
     uint64_t bytes = descriptor.stack_bytes + runtime_stack_bytes + (is_checked ? checker_stack_bytes : 0);

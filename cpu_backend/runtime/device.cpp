@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 #include "backend/discovery.h"
 #include "cpu_backend/checks/memory_map.h"
@@ -121,7 +122,7 @@ public:
         const uint32_t row = 1U << std::countr_zero(block.x | ptx::warp_size);
         Layout layout{};
         layout.flat = block.y == 1 && block.z == 1;
-        layout.whole_warps = block.count() % ptx::warp_size == 0;
+        layout.whole_warps = std::gcd(block.count(), 2 * ptx::warp_size) / ptx::warp_size;
         if (row >= (layout.flat ? ptx::warp_size : 4)) layout.row = row;
         if (specialise) {
             layout.size[0] = block.x;

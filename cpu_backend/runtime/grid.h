@@ -19,7 +19,7 @@ struct GridLaunch {
     const Kernel* kernel;
     ptx::HiddenArguments hidden;
     std::vector<Line> parameters;
-    uint64_t stack_bytes;
+    uint64_t stack_bytes, dynamic_shared_bytes;
     bool cooperative;
 };
 

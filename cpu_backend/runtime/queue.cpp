@@ -132,11 +132,9 @@ public:
         transfer(fill, fill.rows * fill.row_elements * fill.element_bytes);
     }
     void launch(const backend::Launch& launch) override {
-        GridLaunch grid{static_cast<const Kernel*>(launch.kernel),
-                        launch.hidden,
-                        {},
-                        launch.shape.stack_bytes,
-                        launch.shape.cooperative};
+        GridLaunch grid{
+            static_cast<const Kernel*>(launch.kernel), launch.hidden,           {}, launch.shape.stack_bytes,
+            launch.shape.dynamic_shared_bytes,         launch.shape.cooperative};
         std::memcpy(grid.hidden.grid, &launch.shape.grid, sizeof grid.hidden.grid);
         std::memcpy(grid.hidden.block, &launch.shape.block, sizeof grid.hidden.block);
         grid.parameters.resize(divide_up(launch.parameters.size() + 1, sizeof(GridLaunch::Line)));

@@ -1,5 +1,6 @@
 // The approximate functions, without branches.
 #include "ptx/library/device.h"
+#include "ptx/library/series.h"
 
 namespace zluda::ptx {
 namespace {
@@ -79,8 +80,7 @@ float zluda_approximate_ex2_f32(float x) {
     const float marked = limited + rounder;
     const float fraction = limited - (marked - rounder);
     const s32 whole = static_cast<s32>(bit_cast<u32>(marked) - bit_cast<u32>(rounder));
-    const float power = polynomial(fraction, 1, 0.693147203F, 0.240226479F, 5.55033247e-2F, 9.61843736e-3F,
-                                   1.33988744e-3F, 1.53533619e-4F);
+    const float power = polynomial(fraction, ZLUDA_EX2_SERIES);
     // In two steps, which reach both the subnormal numbers and infinity.
     return power * power_of_two(whole >> 1) * power_of_two(whole - (whole >> 1));
 }

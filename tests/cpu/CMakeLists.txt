@@ -1,5 +1,6 @@
 add_custom_command(OUTPUT kernels.ptx
-    COMMAND "${NVCC}" -ptx -arch=compute_80 "${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu" -o kernels.ptx DEPENDS kernels.cu)
+    COMMAND "${NVCC}" -ptx -arch=compute_80 "${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu" -o kernels.ptx 
+    DEPENDS kernels.cu patterns.h)
 zluda_catch_executable(cpu-tests vector_path.cpp ../conformance/driver.cpp kernels.ptx)
 target_link_libraries(cpu-tests PRIVATE zluda_support ext::cuda_headers)
 target_compile_definitions(cpu-tests PRIVATE KERNELS="${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx")

@@ -1,4 +1,6 @@
 // Address patterns that take different routes through the vectoriser.
+#include "patterns.h"
+
 __device__ unsigned own_index() {
     const unsigned threads = blockDim.x * blockDim.y * blockDim.z;
     return blockIdx.x * threads + (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
@@ -27,6 +29,14 @@ MOVE(move_8_1_2, long long, 1, 2)
 MOVE(move_16_1_1, int4, 1, 1)
 MOVE(move_16_2_1, int4, 2, 1)
 
+#define PATTERN(name, function)                                                                            \
+    extern "C" __global__ void pattern_##name(const unsigned* in, unsigned* out, int n, unsigned active) { \
+        using namespace patterns;                                                                          \
+        const int i = own_index();                                                                         \
+        if (active >> i % 32 & 1) function({in, out, i, int(size_of_grid()), n});                          \
+    }
+PATTERNS(PATTERN)
+
 /// Indices that turn out to be consecutive, equal or neither.
 extern "C" __global__ void look_up(const unsigned* in, unsigned* out, unsigned divisor, unsigned active) {
     const unsigned i = own_index();
@@ -50,6 +60,62 @@ extern "C" __global__ void local_array(const unsigned* in, unsigned* out, unsign
     for (unsigned k = 0; k < count; ++k) words[k] = in[i] + k;
     for (unsigned k = 0; k < count; ++k) words[(in[i] + k) % count] += words[k];
     out[i] = words[in[i] % count];
+}
+
+/// The block's threads pass numbers round a ring, each turn with a barrier. Those from `staying` up leave before, or
+/// with `is_split`, the odd warps use barriers of their own. `turns` is read from memory.
+template <bool is_split>
+__device__ void ring(const unsigned* turns, unsigned* out, unsigned staying) {
+    __shared__ unsigned passed[256];
+    const unsigned i = own_index(), t = i % (size_of_grid() / gridDim.x);
+    if (t >= staying) return;
+    unsigned a = i, b = 1, common = 1, other = 2;
+    for (unsigned turn = 0; turn < *turns; ++turn) {
+        passed[t] = a;
+        if (is_split && t / 32 % 2) {
+            asm volatile("bar.sync 0; // odd" ::: "memory");
+        } else {
+            __syncthreads();
+        }
+        const unsigned next = passed[(t + 1) % staying] + b * common, sum = common + other;
+        b = a;
+        a = next;
+        common = other;
+        other = sum;
+        b += __syncthreads_count(a & 1);
+    }
+    out[i] = a ^ b;
+}
+extern "C" __global__ void ring_together(const unsigned* turns, unsigned* out, unsigned staying) {
+    ring<false>(turns, out, staying);
+}
+extern "C" __global__ void ring_split(const unsigned* turns, unsigned* out, unsigned staying) {
+    ring<true>(turns, out, staying);
+}
+
+/// A number that is the same in a warp, and comes from one address, may still differ between warps.
+extern "C" __global__ void warp_tickets(unsigned* out) {
+    __shared__ unsigned next;
+    if (threadIdx.x == 0) next = 0;
+    __syncthreads();
+    const unsigned ticket = __shfl_sync(~0U, threadIdx.x % 32 ? 0 : atomicAdd(&next, 1), 0);
+    __syncthreads();
+    atomicAdd(&out[ticket], 1);
+}
+
+/// Each lane of the upper half waits for its partner in the lower one, and then for two turns both halves vote apart.
+extern "C" __global__ void wait_between_votes(volatile unsigned* flags, unsigned* out) {
+    const unsigned t = threadIdx.x, half = t % 32 < 16 ? 0xffff : 0xffff0000;
+    unsigned votes = 0;
+#pragma unroll 1
+    for (unsigned turn = 0; turn < 2; ++turn) {
+        while (t % 32 >= 20 && flags[t - 16] == 0) {
+        }
+        votes = votes * 3 + __ballot_sync(half, t % 3 == turn);
+    }
+    flags[t] = 1;
+    __syncthreads();
+    out[t] = votes;
 }
 
 /// No block goes on until all have started, which needs more threads than the device has cores.

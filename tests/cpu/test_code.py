@@ -29,6 +29,12 @@ class Code(Case):
         for kernel in ("spin_lock", "shared_ticket_lock", "relay_against_lane_order"):
             self.assertNotIn("scalar path", self.compile(MUSEUM, kernel).stderr, kernel)
 
+    def test_a_wait_between_votes_stays_on_the_vector_path(self):
+        self.assertNotIn("scalar path", self.compile(KERNELS, "wait_between_votes").stderr)
+
+    def test_the_fields_of_a_record_need_no_gathers(self):
+        self.assertNotRegex(self.compile(KERNELS, "pattern_words_7").stdout, "gather|scatter")
+
     def test_the_scalar_path_is_explained(self):
         self.assertIn("a recursive function works together", self.compile(MUSEUM, "lock_in_recursion").stderr)
 

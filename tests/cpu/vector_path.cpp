@@ -1,10 +1,12 @@
 #include <catch2/catch.hpp>
 #include <cstring>
 #include <fstream>
+#include <numeric>
 #include <random>
 #include <sstream>
 
 #include "tests/conformance/driver.h"
+#include "tests/cpu/patterns.h"
 
 namespace conformance {
 namespace {
@@ -26,7 +28,7 @@ Words random_words(size_t count) {
 }
 
 /// One for each class of layout.
-constexpr Extent blocks[] = {{64}, {45}, {16, 6}, {8, 2, 3}, {5, 7}};
+constexpr Extent blocks[] = {{64}, {45}, {16, 6}, {16, 8}, {8, 2, 3}, {5, 7}};
 constexpr uint32_t masks[] = {~0U, 0xfffffffe, 0x00ff0000, 0x9249a5c3};
 
 /// Calls `check(shape, threads, active)` for every block and mask.
@@ -52,7 +54,7 @@ TEST_CASE("strided accesses touch their own elements and no others") {
                  {"move_4_back", 4, -1, -2}, {"move_4_33_7", 4, 33, 7}, {"move_8_1_2", 8, 1, 2},
                  {"move_16_1_1", 16, 1, 1},  {"move_16_2_1", 16, 2, 1}};
     const Module module(kernels());
-    const Words input = random_words(10000);
+    const Words input = random_words(13000);
     const Buffer in(input);
     for (const auto& move : moves) {
         CAPTURE(move.kernel);
@@ -71,9 +73,78 @@ TEST_CASE("strided accesses touch their own elements and no others") {
     }
 }
 
+TEST_CASE("merged and guessed accesses do what a thread's own would") {
+    using namespace patterns;
+#define PATTERN(name, function) {"pattern_" #name, function},
+    const std::pair<const char*, void (*)(const Job&)> all[] = {PATTERNS(PATTERN)};
+#undef PATTERN
+    const Module module(kernels());
+    const Words input = random_words(13000);
+    const Buffer in(input);
+    for (const auto& pattern : all) {
+        CAPTURE(pattern.first);
+        each_launch([&](const Shape& shape, uint32_t threads, uint32_t active) {
+            for (const int n : {2, 11}) {
+                Words expected(input.rbegin(), input.rend());
+                const Buffer out(expected);
+                module.run(pattern.first, shape, {in.address(), out.address(), static_cast<uint32_t>(n), active});
+                for (int i = 0; std::cmp_less(i, threads); ++i) {
+                    if (is_active(active, i))
+                        pattern.second({input.data(), expected.data(), i, static_cast<int>(threads), n});
+                }
+                CHECK((out.read<uint32_t>() == expected));
+            }
+        });
+    }
+}
+
+TEST_CASE("values outlive barriers, whether warps leave early or use different ones") {
+    constexpr uint32_t turns = 5;
+    const uint32_t leaving = GENERATE(0, 37);
+    const Module module(kernels());
+    const Buffer in(Words{turns});
+    for (const char* kernel : {"ring_together", "ring_split"}) {
+        for (const Extent& block : {Extent{256}, Extent{16, 6}, Extent{77}}) {
+            const uint32_t staying = block.count() - leaving;
+            CAPTURE(kernel, block.x, staying);
+            Words a(staying), b(staying, 1);
+            std::iota(a.begin(), a.end(), 0);
+            for (uint32_t turn = 0, common = 1, other = 2; turn < turns;
+                 ++turn, common = std::exchange(other, common + other)) {
+                const Words passed = a;
+                for (uint32_t t = 0; t < staying; ++t) a[t] = passed[(t + 1) % staying] + b[t] * common;
+                const auto odd = std::ranges::count_if(a, [](uint32_t value) { return value & 1; });
+                for (uint32_t t = 0; t < staying; ++t) b[t] = passed[t] + odd;
+            }
+            Words expected(block.count());
+            const Buffer out(expected);
+            std::ranges::transform(a, b, expected.begin(), std::bit_xor());
+            module.run(kernel, {{1}, block}, {in.address(), out.address(), staying});
+            CHECK(out.read<uint32_t>() == expected);
+        }
+    }
+}
+
+TEST_CASE("each warp keeps its own ticket across a barrier") {
+    const Buffer out(Words(4));
+    Module(kernels()).run("warp_tickets", {{1}, {128}}, {out.address()});
+    CHECK(out.read<uint32_t>() == Words(4, 32));
+}
+
+TEST_CASE("a vote waits for members that wait for other lanes") {
+    const Buffer flags(Words(64)), out(Words(64));
+    Module(kernels()).run("wait_between_votes", {{1}, {64}}, {flags.address(), out.address()});
+    Words expected(64);
+    for (uint32_t t = 0; t < 64; ++t) {
+        for (uint32_t other = t / 16 * 16; other < t / 16 * 16 + 16; ++other)
+            expected[t] += (other % 3 == 0 ? 3U : other % 3 == 1) << other % 32;
+    }
+    CHECK(out.read<uint32_t>() == expected);
+}
+
 TEST_CASE("indices may turn out consecutive, equal or scattered") {
     const Module module(kernels());
-    const Words input = random_words(300);
+    const Words input = random_words(400);
     const Buffer in(input);
     each_launch([&](const Shape& shape, uint32_t threads, uint32_t active) {
         for (const uint32_t divisor : {1, 3, 64}) {
@@ -120,7 +191,7 @@ TEST_CASE("a warp's additions to one counter give each thread its own range") {
 TEST_CASE("interleaved local arrays stay each thread's own") {
     constexpr uint32_t count = 13;
     const Module module(kernels());
-    const Words input = random_words(300);
+    const Words input = random_words(400);
     const Buffer in(input);
     for (const Extent& block : blocks) {
         Words expected(3 * block.count());

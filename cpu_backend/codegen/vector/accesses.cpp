@@ -4,6 +4,8 @@
 #include <llvm/Analysis/VectorUtils.h>
 
 #include "cpu_backend/codegen/vector/lanes.h"
+#include "cpu_backend/codegen/vector/prefetching.h"
+#include "cpu_backend/codegen/vector/quads.h"
 #include "cpu_backend/codegen/vector/runs.h"
 #include "ptx/lower/primitives.h"
 
@@ -12,11 +14,11 @@ namespace {
 
 using namespace llvm;
 
-/// Where a row's lanes find their elements, in elements from the lowest.
+/// Where a row's lanes find their elements, in units from the lowest.
 struct Span {
-    std::vector<int> places;  ///< of each lane's first
-    int64_t start = 0;        ///< in bytes from the row's base
-    unsigned length = 0;
+    std::vector<int> places;    ///< of each lane's first
+    int64_t start = 0;          ///< in bytes from the row's base
+    unsigned unit, length = 0;  ///< a unit is an element, or for a load two bytes of one
     bool has_gaps = false, has_overlaps = false;
 };
 
@@ -34,7 +36,8 @@ public:
         : lanes_(lanes),
           instruction_(instruction),
           address_(getLoadStorePointerOperand(&instruction)),
-          shape_(lanes.shapes[address_]),
+          regular_(has_guess() ? lanes.guesses.at(&instruction).twin : address_),
+          shape_(lanes.shapes[regular_]),
           is_store_(isa<StoreInst>(instruction)),
           type_(getLoadStoreType(&instruction)),
           element_(type_->getScalarType()),
@@ -47,10 +50,17 @@ public:
         if (is_store_ ? shape_.is_uniform() : !lanes_.shapes[&instruction_].is_varying()) return emit_level();
         if (!fits_vectors()) return lanes_.each_lane(instruction_);
         if (is_store_) values_ = lanes_.vectors(instruction_.getOperand(0));
-        return shape_.is_varying() ? emit_varying() : emit_regular();
+        if (shape_.is_varying()) return emit_varying();
+        return emit_regular(has_guess() ? lanes_.base(lanes_.guesses.at(&instruction_).holds) : lanes_.getTrue());
     }
 
 private:
+    bool has_guess() const {
+        const auto found = lanes_.guesses.find(&instruction_);
+        return found != lanes_.guesses.end() && !lanes_.shapes[found->second.twin].offsets.empty() &&
+               lanes_.shapes[found->second.holds].is_uniform();
+    }
+
     /// Other host threads cannot see it, so volatile and atomic mean nothing there.
     bool is_private() const {
         const unsigned space = getLoadStoreAddressSpace(&instruction_);
@@ -91,20 +101,28 @@ private:
     std::optional<Span> span_of(ArrayRef<int64_t> offsets) const {
         const auto [least, greatest] = std::ranges::minmax(offsets);
         const uint64_t reach = uint64_t(greatest) - uint64_t(least);
-        if (reach / bytes_ >= uint64_t{row_} * std::max(4U, 2 * count_)) return std::nullopt;
-        Span span{.start = least, .length = unsigned(reach / bytes_) + count_};
+        // With permutations of two registers, picking from eight of them is still cheaper than a gather.
+        const bool picks_well = !is_store_ && lanes_.abilities.mask_registers && !lanes_.is_large;
+        Span span{.start = least, .unit = bytes_};
+        if (picks_well && bytes_ > 2 && !element_->isPointerTy() &&
+            any_of(offsets, [&](int64_t offset) { return offset % bytes_; }))
+            span.unit = 2;
+        const unsigned most_apart = std::max({4 * bytes_, 2 * count_ * bytes_, picks_well && bytes_ > 1 ? 24U : 0});
+        if (reach >= uint64_t{row_} * most_apart) return std::nullopt;
+        const unsigned each = count_ * bytes_ / span.unit;
+        span.length = reach / span.unit + each;
         std::vector<unsigned> users(span.length);
         for (const int64_t offset : offsets) {
-            if (offset % bytes_) return std::nullopt;
-            span.places.push_back((offset - least) / bytes_);
-            for (unsigned leaf = 0; leaf < count_; ++leaf) span.has_overlaps |= ++users[span.places.back() + leaf] > 1;
+            if (offset % span.unit) return std::nullopt;
+            span.places.push_back((offset - least) / span.unit);
+            for (unsigned unit = 0; unit < each; ++unit) span.has_overlaps |= ++users[span.places.back() + unit] > 1;
         }
         span.has_gaps = is_contained(users, 0);
         return span;
     }
 
     Span contiguous_span() const {
-        Span span{.length = row_ * count_};
+        Span span{.unit = bytes_, .length = row_ * count_};
         for (unsigned lane = 0; lane < row_; ++lane) span.places.push_back(lane * count_);
         return span;
     }
@@ -113,11 +131,12 @@ private:
     Parts move_span(const Span& span, Value* base, unsigned row, Value* mask) {
         // Whole registers, where a mask can cut off the excess.
         const unsigned length = can_mask() ? PowerOf2Ceil(span.length) : span.length;
-        auto* type = FixedVectorType::get(element_, length);
+        const unsigned pieces = bytes_ / span.unit;
+        auto* type = FixedVectorType::get(pieces == 1 ? element_ : lanes_.getIntNTy(8 * span.unit), length);
         Value* address = lanes_.CreatePtrAdd(base, lanes_.getInt64(span.start));
         SmallVector<int> owners(length, row_), sources(length, PoisonMaskElem);
         for (unsigned lane = 0; lane < row_; ++lane) {
-            for (unsigned leaf = 0; leaf < count_; ++leaf) {
+            for (unsigned leaf = 0; leaf < count_ * pieces; ++leaf) {
                 owners[span.places[lane] + leaf] = lane;
                 sources[span.places[lane] + leaf] = leaf * row_ + lane;
             }
@@ -142,9 +161,11 @@ private:
         Value* data = is_whole
                           ? static_cast<Value*>(lanes_.CreateAlignedLoad(type, address, alignment_))
                           : lanes_.CreateMaskedLoad(type, address, alignment_, elements, Constant::getNullValue(type));
-        for (SmallVector<int> places(span.places.begin(), span.places.end()); leaves.size() < count_;) {
-            leaves.push_back(lanes_.CreateShuffleVector(data, places));
-            for (int& place : places) ++place;
+        for (unsigned leaf = 0; leaf < count_; ++leaf) {
+            SmallVector<int> places;
+            for (const int place : span.places) places.append(createSequentialMask(place + leaf * pieces, pieces, 0));
+            leaves.push_back(
+                lanes_.CreateBitCast(lanes_.CreateShuffleVector(data, places), FixedVectorType::get(element_, row_)));
         }
         return leaves;
     }
@@ -244,14 +265,10 @@ private:
         };
         if (lanes_.mask_is_full()) return lanes_.either(applies, whole, otherwise);
         if (!can_mask() || span.has_overlaps)
-            return lanes_.either(both(applies, lanes_.all(lanes_.mask)), whole, otherwise);
+            return lanes_.either(lanes_.both(applies, lanes_.all(lanes_.mask)), whole, otherwise);
         const bool is_mask_free = count_ == 1 && !span.has_gaps && (lanes_.abilities.mask_registers || !is_store_);
         if (is_mask_free || lanes_.is_large) return lanes_.either(applies, masked, otherwise);
         return lanes_.either(applies, [&] { return lanes_.either(lanes_.all(lanes_.mask), whole, masked); }, otherwise);
-    }
-
-    Value* both(Value* a, Value* b) {
-        return a == lanes_.getTrue() ? b : b == lanes_.getTrue() ? a : lanes_.CreateAnd(a, b);
     }
 
     Value* has_not_wrapped() {
@@ -262,52 +279,10 @@ private:
             return result;
         Value* farthest = lanes_.getInt64(std::ranges::max(shape_.wrap->distances));
         for (unsigned row = 0; row < lanes_.base_count(shape_); ++row) {
-            result = both(result, lanes_.CreateFreeze(lanes_.CreateICmpUGE(lanes_.room(address_, row), farthest)));
+            result =
+                lanes_.both(result, lanes_.CreateFreeze(lanes_.CreateICmpUGE(lanes_.room(regular_, row), farthest)));
         }
         return result;
-    }
-
-    /// Whether a loop moves this global address by an amount that is unknown or large, as one over a whole grid does.
-    /// The processor's own prefetching does not follow that.
-    bool leaps() const {
-        const Loop* loop = lanes_.loops->getLoopFor(instruction_.getParent());
-        if (!loop || getLoadStoreAddressSpace(&instruction_) != ptx::space::global) return false;
-        SmallPtrSet<const Value*, 8> seen;
-        for (SmallVector<const Value*> pending{address_}; !pending.empty();) {
-            const auto* source = dyn_cast<Instruction>(pending.pop_back_val());
-            if (!source || !loop->contains(source) || !seen.insert(source).second) continue;
-            if (!isa<PHINode>(source)) {
-                if (!isa<LoadInst>(source)) append_range(pending, source->operands());
-                continue;
-            }
-            if (source->getParent() != loop->getHeader()) return false;
-            const auto* next =
-                dyn_cast<Instruction>(cast<PHINode>(source)->getIncomingValueForBlock(loop->getLoopLatch()));
-            const auto* step =
-                next && next->getNumOperands() == 2 ? dyn_cast<ConstantInt>(next->getOperand(1)) : nullptr;
-            return !step || step->getValue().abs().uge(source->getType()->isPointerTy() ? 1024 : 256);
-        }
-        return false;
-    }
-
-    /// Guesses that the address will go on moving as it did in the last turn.
-    void prefetch(const Span& span, ArrayRef<Value*> bases) {
-        constexpr uint64_t turns_ahead = 2, line_bytes = 64;
-        Type* number = lanes_.getInt64Ty();
-        AllocaInst* last = lanes_.variable(number);
-        new StoreInst(lanes_.getInt64(0), last, std::next(last->getIterator()));
-        Value* here = lanes_.CreatePtrToInt(bases[0], number);
-        Value* ahead =
-            lanes_.CreateMul(lanes_.CreateSub(here, lanes_.CreateLoad(number, last)), lanes_.getInt64(turns_ahead));
-        lanes_.CreateStore(here, last);
-        for (Value* base : bases.take_front(lanes_.base_count(shape_))) {
-            for (uint64_t offset = 0; offset < uint64_t{span.length} * bytes_; offset += line_bytes) {
-                Value* line =
-                    lanes_.CreatePtrAdd(lanes_.CreatePtrAdd(base, ahead), lanes_.getInt64(span.start + offset));
-                lanes_.CreateIntrinsic(Intrinsic::prefetch, line->getType(),
-                                       {line, lanes_.getInt32(0), lanes_.getInt32(3), lanes_.getInt32(1)});
-            }
-        }
     }
 
     /// A kernel with few accesses can afford it anywhere.
@@ -316,26 +291,32 @@ private:
                (lanes_.access_count <= 64 && lanes_.loops->getLoopFor(instruction_.getParent()));
     }
 
-    Parts emit_regular() {
+    /// `regular_` is the address if `holds`.
+    Parts emit_regular(Value* holds) {
         if (shape_.offsets.empty()) return scatter_or_gather(std::nullopt);
         Parts bases;
-        for (unsigned row = 0; row < lanes_.geometry.rows(); ++row) bases.push_back(lanes_.base(address_, row));
-        const auto one_by_one = [&] { return scatter_or_gather(std::nullopt); };
+        for (unsigned row = 0; row < lanes_.geometry.rows(); ++row) bases.push_back(lanes_.base(regular_, row));
+        Value* applies = lanes_.both(holds, has_not_wrapped());
+        const auto indexed = [&] { return address_ == regular_ ? std::nullopt : as_indexed(); };
+        const auto one_by_one = [&] { return scatter_or_gather(indexed(), true); };
+        const auto address_of = [&](unsigned lane) {
+            return lanes_.CreatePtrAdd(bases[lane / row_], lanes_.getInt64(shape_.offset(lane % row_)));
+        };
+        if (const auto [least, greatest] = std::ranges::minmax(shape_.offsets);
+            uint64_t(greatest) - least <= uint64_t{row_} * 32)
+            prefetch_ahead(lanes_, instruction_, regular_, least, greatest - least + bytes_ * count_);
         const auto span = span_of(shape_.offsets);
-        if (span && !is_store_ && !lanes_.is_large && leaps()) prefetch(*span, bases);
-        if (span && !(is_store_ && span->has_gaps && !can_mask()))
-            return emit_spans(*span, bases, has_not_wrapped(), one_by_one);
+        if (span && !(span->has_gaps && (is_quad() ? !span->has_overlaps : is_store_ && !can_mask())))
+            return emit_spans(*span, bases, applies, one_by_one);
         if (const unsigned length = useful_run_length()) {
-            const auto address_of = [&](unsigned lane) {
-                return lanes_.CreatePtrAdd(bases[lane / row_], lanes_.getInt64(shape_.offset(lane % row_)));
-            };
             return lanes_.either(
-                both(has_not_wrapped(), lanes_.all(lanes_.mask)), [&] { return move_runs(length, address_of); },
+                lanes_.both(applies, lanes_.all(lanes_.mask)), [&] { return move_runs(length, address_of); },
                 one_by_one);
         }
-        if (lanes_.is_large || count_ > 1 || !is_worth_unrolling()) return one_by_one();
+        if (is_quad()) return emit_quads(address_of, applies);
+        if (lanes_.is_large || count_ > 1 || !is_worth_unrolling()) return scatter_or_gather(indexed());
         return lanes_.either(
-            both(has_not_wrapped(), lanes_.all(lanes_.mask)),
+            lanes_.both(applies, lanes_.all(lanes_.mask)),
             [&] { return by_rows([&](unsigned row) { return move_elements(bases[row], row); }); }, one_by_one);
     }
 
@@ -389,7 +370,7 @@ private:
             }
             Value* expected =
                 lanes_.CreateAdd(lanes_.CreateShuffleVector(numbers, firsts), ConstantVector::get(distances));
-            applies = both(applies, lanes_.all(lanes_.CreateICmpEQ(numbers, expected)));
+            applies = lanes_.both(applies, lanes_.all(lanes_.CreateICmpEQ(numbers, expected)));
         }
         const auto address_of = [&](unsigned lane) {
             if (!indexed) return lanes_.CreateExtractElement(lanes_.vector(address_), lane);
@@ -398,11 +379,12 @@ private:
             return lanes_.CreatePtrAdd(indexed->base, lanes_.CreateMul(index, lanes_.getInt64(indexed->scale)));
         };
         return lanes_.either(
-            applies, [&] { return move_runs(length, address_of); }, [&] { return scatter_or_gather(indexed); });
+            applies, [&] { return move_runs(length, address_of); }, [&] { return scatter_or_gather(indexed, true); });
     }
 
     /// Addresses often turn out to be consecutive or equal, which costs little to check.
     Parts emit_varying() {
+        prefetch_ahead(lanes_, instruction_);
         const auto indexed = as_indexed();
         const auto one_by_one = [&] { return scatter_or_gather(indexed); };
         const int64_t stride = int64_t{bytes_} * count_;
@@ -410,7 +392,8 @@ private:
         const bool checks_rows = !lanes_.is_large && lanes_.geometry.rows() <= 2;
         if (const unsigned length = useful_run_length(); length && (length < row_ || !checks_rows))
             return emit_varying_runs(length, indexed);
-        if (!checks_rows) return one_by_one();
+        if (!checks_rows || (count_ > 1 && std::cmp_greater(likely_step(address_, lanes_.shapes), stride)))
+            return one_by_one();
         const bool uses_index = index_bits >= 32 && indexed->scale > 0 && stride % indexed->scale == 0;
         if (indexed && !uses_index) return one_by_one();
 
@@ -440,9 +423,10 @@ private:
                 firsts.emplace_back(lanes_.CreateExtractElement(starts, row == 0 ? lane : lanes_.getInt32(row * row_)));
             bases.push_back(address_of(first, true));
             if (number->isIntegerTy(32))
-                consecutive = both(consecutive, lanes_.CreateICmpULT(first, lanes_.getInt32(INT32_MAX - step * row_)));
+                consecutive =
+                    lanes_.both(consecutive, lanes_.CreateICmpULT(first, lanes_.getInt32(INT32_MAX - step * row_)));
         }
-        return emit_spans(contiguous_span(), bases, both(consecutive, all_are(starts, firsts)), [&] {
+        return emit_spans(contiguous_span(), bases, lanes_.both(consecutive, all_are(starts, firsts)), [&] {
             if (is_store_ || rows > 1) return one_by_one();
             return lanes_.either(lanes_.CreateNot(all_are(numbers, own)), one_by_one, [&] {
                 Value* address = address_of(own, uses_index && indexed->is_signed);
@@ -457,37 +441,62 @@ private:
         });
     }
 
-    Value* addresses(const std::optional<Indexed>& indexed, unsigned leaf) {
-        Value* offset = lanes_.getInt64(uint64_t{leaf} * bytes_);
-        if (!indexed) return lanes_.CreatePtrAdd(lanes_.vector(address_), offset);
+    Value* addresses(const std::optional<Indexed>& indexed) {
+        if (!indexed) return lanes_.vector(address_);
         Value* index = lanes_.CreateIntCast(indexed->index, lanes_.wide(lanes_.getInt64Ty()), indexed->is_signed);
-        Value* base = lanes_.CreatePtrAdd(indexed->base, offset);
+        Value* base = indexed->base;
         if (indexed->scale > 0 && indexed->scale <= 8)
             return lanes_.CreateGEP(ArrayType::get(lanes_.getInt8Ty(), indexed->scale), base, index);
         return lanes_.CreatePtrAdd(base,
                                    lanes_.CreateMul(index, ConstantInt::getSigned(index->getType(), indexed->scale)));
     }
 
-    Parts scatter_or_gather(const std::optional<Indexed>& indexed) {
+    bool is_quad() const { return bytes_ * count_ == 16 && !element_->isPointerTy(); }
+
+    Parts emit_quads(function_ref<Value*(unsigned lane)> regular_address, Value* is_regular) {
+        Type* words = FixedVectorType::get(lanes_.getInt32Ty(), 4);
+        const auto addresses = [&] { return lanes_.vector(address_); };
+        const Parts loaded = move_quads(lanes_, {is_store_ ? lanes_.regroup(values_, words) : Parts(), alignment_,
+                                                 addresses, regular_address, is_regular});
+        return is_store_ ? loaded : lanes_.regroup(loaded, type_);
+    }
+
+    Value* gather(Type* element, Value* addresses) {
+        return lanes_.CreateMaskedGather(lanes_.wide(element), addresses, Align(1), lanes_.mask,
+                                         Constant::getNullValue(lanes_.wide(element)));
+    }
+
+    /// There are no gathers of less than a word, but the rest of an aligned word is on the same page.
+    Parts gather_from_words(unsigned bytes) {
+        Value* own = lanes_.vector(address_);
+        Value* skipped = lanes_.CreateAnd(lanes_.CreatePtrToInt(own, lanes_.wide(lanes_.getInt64Ty())), 4 - bytes);
+        Value* words = gather(lanes_.getInt32Ty(), lanes_.CreatePtrAdd(own, lanes_.CreateNeg(skipped)));
+        words = lanes_.CreateLShr(words, lanes_.CreateShl(lanes_.CreateTrunc(skipped, words->getType()), 3));
+        return lanes_.regroup({lanes_.CreateTrunc(words, lanes_.wide(lanes_.getIntNTy(8 * bytes)))}, type_);
+    }
+
+    /// `is_rare` asks for little code.
+    Parts scatter_or_gather(const std::optional<Indexed>& indexed, bool is_rare = false) {
         const bool is_native = is_store_ ? lanes_.abilities.mask_registers : lanes_.abilities.gathers;
-        if (count_ > 1 && isPowerOf2_32(count_) && (!is_native || bytes_ < 4 || count_ > 2)) return move_vectors();
-        if (!is_native || bytes_ < 4 || count_ > 2) return lanes_.each_lane(instruction_);
-        Parts leaves;
-        for (unsigned leaf = 0; leaf < count_; ++leaf) {
-            Type* type = lanes_.wide(element_);
-            if (is_store_) {
-                lanes_.CreateMaskedScatter(values_[leaf], addresses(indexed, leaf), alignment_, lanes_.mask);
-            } else {
-                leaves.push_back(lanes_.CreateMaskedGather(type, addresses(indexed, leaf), alignment_, lanes_.mask,
-                                                           Constant::getNullValue(type)));
-            }
+        const unsigned total = bytes_ * count_;
+        if (is_quad() && !is_rare) return emit_quads(nullptr, nullptr);
+        if (is_native && total <= 2 && !is_store_ && (!is_rare || address_ != regular_))
+            return gather_from_words(total);
+        if (!is_native || (total != 4 && total != 8))
+            return count_ > 1 && isPowerOf2_32(count_) ? move_vectors() : lanes_.each_lane(instruction_);
+        Type* whole = count_ == 1 ? element_ : lanes_.getIntNTy(8 * total);
+        if (!is_store_) {
+            const Parts loaded{gather(whole, addresses(indexed))};
+            return count_ == 1 ? loaded : lanes_.regroup(loaded, type_);
         }
-        return leaves;
+        Value* stored = count_ == 1 ? values_[0] : lanes_.regroup(values_, whole)[0];
+        lanes_.CreateMaskedScatter(stored, addresses(indexed), alignment_, lanes_.mask);
+        return {};
     }
 
     Lanes& lanes_;
     Instruction& instruction_;
-    Value* address_;
+    Value *address_, *regular_;
     const Shape& shape_;
     const bool is_store_;
     Type *type_, *element_;

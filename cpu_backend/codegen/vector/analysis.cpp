@@ -54,6 +54,7 @@ public:
 
     Shape of(const Instruction& instruction) {
         if (const auto primitive = ptx::primitive_of(&instruction)) return of_primitive(instruction, *primitive);
+        if (is_guess(instruction)) return of_guess(cast<CallInst>(instruction));
         Shape level = Shape::uniform();
         bool all_level = true;
         for (const Value* operand : instruction.operands()) {
@@ -69,7 +70,40 @@ public:
         return width_of(instruction.getType()) ? of_sloped(instruction) : Shape::varying();
     }
 
+    /// For an instruction that picks one of its operands in each lane.
+    Shape hope_for(const Instruction& choice) const {
+        if (width_of(choice.getType()) < 32 || !isa<PHINode, SelectInst, MinMaxIntrinsic>(choice))
+            return Shape::varying();
+        Shape shape;
+        for (const Use& option : choice.operands()) {
+            if (option->getType() != choice.getType() || isa<UndefValue, Function>(option)) continue;
+            Shape next = shapes_[option];
+            next.wrap.reset();
+            // A bound is the exception.
+            if (!isa<PHINode>(choice) && shape.is_level()) shape = {};
+            if (isa<PHINode>(choice) || !next.is_level() || shape.kind == Shape::Kind::unknown)
+                shape = meet(shape, next);
+        }
+        if (shape.kind != Shape::Kind::regular) return shape;
+        shape.per_row = geometry_.rows() > 1;
+        if (choice.getType()->isPointerTy()) shape.known_bits = shape.residue = 0;
+        return shape;
+    }
+
 private:
+    Shape of_guess(const CallInst& call) const {
+        if (call.arg_size() == 1) return Shape::uniform();
+        const auto number = [&](unsigned index) {
+            return cast<ConstantInt>(cast<Constant>(call.getArgOperand(1))->getAggregateElement(index))->getSExtValue();
+        };
+        Shape shape{.kind = Shape::Kind::regular, .per_row = geometry_.rows() > 1};
+        for (unsigned lane = 0; lane < geometry_.row; ++lane) shape.offsets.push_back(number(2 + lane));
+        if (all_of(shape.offsets, [](int64_t offset) { return offset == 0; })) shape.offsets.clear();
+        shape.known_bits = number(0);
+        shape.residue = number(1);
+        return shape;
+    }
+
     /// Whether one execution can stand for a whole row, which with several rows may be an inactive one.
     static bool can_run_once(const Instruction& instruction, bool per_row) {
         if (isa<LoadInst>(instruction))
@@ -306,12 +340,7 @@ Shapes::Shapes(Function& kernel, Geometry geometry, const GroupVariables& group_
         }
         const auto* phi = dyn_cast<PHINode>(&instruction);
         if (!phi) return rules.of(instruction);
-        if (step.is_join) return Shape::varying();
-        Shape shape;
-        for (const Value* incoming : phi->incoming_values()) {
-            if (!isa<UndefValue>(incoming)) shape = meet(shape, (*this)[incoming]);
-        }
-        return all_of(phi->incoming_values(), IsaPred<UndefValue>) ? uniform_ : shape;
+        return step.is_join ? Shape::varying() : meet_incoming(*phi);
     };
 
     // Optimistic: shapes only become less regular, and branches only become divergent.
@@ -341,10 +370,49 @@ Shapes::Shapes(Function& kernel, Geometry geometry, const GroupVariables& group_
     }
 }
 
+Shapes::Shapes(Function& kernel, Geometry geometry, const Schedule& schedule, const Shapes& certain) {
+    Rules rules(*this, geometry, kernel.getDataLayout());
+    copy_if(certain.shapes_, std::inserter(shapes_, shapes_.end()),
+            [](const auto& entry) { return !entry.second.is_varying(); });
+    for (bool changed = true; std::exchange(changed, false);) {
+        for (const Step& step : schedule.steps()) {
+            if (!step.block) continue;
+            for (const Instruction& instruction : *step.block) {
+                if (!certain[&instruction].is_varying() || (*this)[&instruction].is_varying()) continue;
+                const auto* phi = dyn_cast<PHINode>(&instruction);
+                Shape found = Shape::varying();
+                if (phi && !step.is_join) found = meet_incoming(*phi);
+                if (!phi && !isa<CallInst>(instruction) && !instruction.mayReadOrWriteMemory())
+                    found = rules.of(instruction);
+                if (found.is_varying()) guessed_.insert(&instruction);
+                if (is_guessed(&instruction)) found = rules.hope_for(instruction);
+                Shape& shape = shapes_[&instruction];
+                found = meet(shape, found);
+                if (found.kind == Shape::Kind::unknown) found = Shape::varying();
+                changed |= std::exchange(shape, found) != found;
+            }
+        }
+    }
+}
+
+Shape Shapes::meet_incoming(const PHINode& phi) const {
+    Shape shape;
+    for (const Value* incoming : phi.incoming_values()) {
+        if (!isa<UndefValue>(incoming)) shape = meet(shape, (*this)[incoming]);
+    }
+    return all_of(phi.incoming_values(), IsaPred<UndefValue>) ? uniform_ : shape;
+}
+
 const Shape& Shapes::operator[](const Value* value) const {
     const auto found = shapes_.find(value);
     if (found != shapes_.end()) return found->second;
     return isa<Instruction>(value) ? unknown_ : uniform_;
+}
+
+bool is_guess(const Instruction& instruction) {
+    const auto* call = dyn_cast<CallInst>(&instruction);
+    const StringRef name = call ? call->getCalledFunction()->getName() : "";
+    return name.starts_with(twin_marker) || name.starts_with(agreement_marker);
 }
 
 uint64_t lane_stride(const AllocaInst& variable) {

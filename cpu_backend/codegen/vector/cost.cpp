@@ -7,7 +7,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
-#include "cpu_backend/codegen/vector/dot_product.h"
+#include "cpu_backend/codegen/vector/shortcuts.h"
 
 namespace zluda::cpu {
 namespace {
@@ -59,7 +59,8 @@ public:
                                                                             : in_register;
             return {access * elements, each * elements};
         }
-        if (is_dot_product(instruction)) return {12 * operation, 8 * operation * in_register};
+        if (is_guess(instruction)) return {0, in_register};
+        if (is_shortcut(instruction)) return {12 * operation, 8 * operation * in_register};
         const auto* intrinsic = dyn_cast<IntrinsicInst>(&instruction);
         if (instruction.isAtomic() || (isa<CallInst>(instruction) && !intrinsic)) return {0, per_lane_overhead};
         const bool divides = instruction.getOpcode() == Instruction::FDiv || instruction.isIntDivRem() ||

@@ -8,8 +8,6 @@ namespace {
 
 using namespace llvm;
 
-constexpr const char *library_function = "zluda_dot4", *marker = "lanes.dot4";
-
 Value* by_elements(IRBuilder<>& builder, Bytes a, Bytes b, Value* sums) {
     for (const unsigned shift : {24, 16, 8, 0}) {
         const auto element = [&](Bytes bytes) {
@@ -66,35 +64,6 @@ Value* add_dot_products(IRBuilder<>& builder, const Abilities& abilities, Bytes 
             (abilities.dot_products ? by_instruction : by_pairs)(builder, left, right, part(sums), lanes));
     }
     return registers.size() == 1 ? registers[0] : concatenateVectors(builder, registers);
-}
-
-void keep_dot_products(Module& module) {
-    if (Function* function = module.getFunction(library_function)) function->removeFnAttr(Attribute::AlwaysInline);
-}
-
-void mark_dot_products(Module& module) {
-    Function* function = module.getFunction(library_function);
-    if (!function) return;
-    auto* stand_in = cast<Function>(module.getOrInsertFunction(marker, function->getFunctionType()).getCallee());
-    stand_in->setDoesNotAccessMemory();
-    stand_in->setDoesNotThrow();
-    stand_in->setWillReturn();
-    function->replaceUsesWithIf(stand_in, [](Use& use) {
-        return isa<ConstantInt>(use.getUser()->getOperand(3)) && isa<ConstantInt>(use.getUser()->getOperand(4));
-    });
-}
-
-bool is_dot_product(const Instruction& instruction) {
-    return isa<CallInst>(instruction) && cast<CallInst>(instruction).getCalledFunction()->getName() == marker;
-}
-
-Parts emit_dot_product(Lanes& lanes, CallInst& call) {
-    const auto bytes = [&](unsigned index) {
-        return Bytes{lanes.vector(call.getArgOperand(index)),
-                     !cast<ConstantInt>(call.getArgOperand(3 + index))->isZero()};
-    };
-    const Bytes a = bytes(0), b = bytes(1);
-    return {add_dot_products(lanes, lanes.abilities, a, b, lanes.vector(call.getArgOperand(2)))};
 }
 
 }  // namespace zluda::cpu

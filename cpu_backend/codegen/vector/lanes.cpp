@@ -75,8 +75,36 @@ Value* Lanes::row_of(Value* vector, unsigned row) {
 
 Value* Lanes::join_rows(ArrayRef<Value*> rows) { return rows.size() == 1 ? rows[0] : concatenateVectors(*this, rows); }
 
+Parts Lanes::regroup(const Parts& from, Type* type) {
+    const auto to = leaf_types(type);
+    const unsigned from_bits = from[0]->getType()->getScalarSizeInBits(), to_bits = to[0]->getScalarSizeInBits();
+    Type* result_type = wide(getIntNTy(to_bits));
+    const auto number = [&](size_t leaf) { return CreateBitCast(from[leaf], wide(getIntNTy(from_bits))); };
+    Parts result;
+    for (unsigned start = 0; result.size() < to.size(); start += to_bits) {
+        Value* bits = number(start / from_bits);
+        if (start % from_bits) bits = CreateLShr(bits, start % from_bits);
+        bits = CreateZExtOrTrunc(bits, result_type);
+        for (unsigned shift = from_bits; shift < to_bits; shift += from_bits) {
+            bits = CreateOr(bits, CreateShl(CreateZExt(number((start + shift) / from_bits), result_type), shift));
+        }
+        result.push_back(CreateBitCast(bits, wide(to[0])));
+    }
+    return result;
+}
+
 Value* Lanes::spread_rows(ArrayRef<Value*> scalars) {
     if (all_equal(scalars)) return CreateVectorSplat(geometry.lanes, scalars[0]);
+    // LLVM would put a mask together bit by bit.
+    if (scalars[0]->getType()->isIntegerTy(1)) {
+        Type* number = getIntNTy(geometry.lanes);
+        Value* bits = Constant::getNullValue(number);
+        for (const auto& [row, scalar] : enumerate(scalars)) {
+            const APInt own = APInt::getBitsSet(geometry.lanes, row * geometry.row, (row + 1) * geometry.row);
+            bits = CreateOr(CreateSelect(CreateFreeze(scalar), getInt(own), Constant::getNullValue(number)), bits);
+        }
+        return CreateBitCast(bits, wide(getInt1Ty()));
+    }
     Parts rows;
     for (Value* scalar : scalars) rows.push_back(CreateVectorSplat(geometry.row, scalar));
     return join_rows(rows);
@@ -162,11 +190,16 @@ Value* Lanes::bits_of(Value* lanes) {
     return CreateBitCast(lanes, getIntNTy(count));
 }
 
+Value* Lanes::both(Value* a, Value* b) {
+    if (isa<ConstantInt>(b)) std::swap(a, b);
+    return a == getTrue() ? b : a == getFalse() ? a : CreateAnd(a, b);
+}
+
 bool Lanes::mask_is_full() const { return isa<Constant>(mask) && cast<Constant>(mask)->isAllOnesValue(); }
 
 Value* Lanes::first_lane() {
     if (mask_is_full()) return getInt32(0);
-    return CreateZExt(CreateBinaryIntrinsic(Intrinsic::cttz, bits_of(mask), getTrue()), getInt32Ty());
+    return CreateZExtOrTrunc(CreateBinaryIntrinsic(Intrinsic::cttz, bits_of(mask), getTrue()), getInt32Ty());
 }
 
 Parts Lanes::either(Value* condition, function_ref<Parts()> usual, function_ref<Parts()> otherwise) {

@@ -24,8 +24,16 @@ struct Abilities {
     bool permutes = false;        ///< AVX2's, across a register
     bool dot_products = false;    ///< of bytes
     unsigned register_lanes = 4;  ///< of 32 bits
-    double gather_cycles = 2;     ///< for each element
+    unsigned register_count = 16;
+    double gather_cycles = 2;  ///< for each element
 };
+
+/// A regular value that stands for a varying one where the uniform `holds` is true.
+struct Guess {
+    llvm::Value *twin, *holds;
+};
+/// For the addresses of loads and stores.
+using Guesses = llvm::DenseMap<const llvm::Instruction*, Guess>;
 
 class Lanes : public llvm::IRBuilder<> {
 public:
@@ -43,7 +51,9 @@ public:
     const Abilities abilities;
     const bool is_large;                    ///< compact code matters more than the last of the speed
     const llvm::LoopInfo* loops = nullptr;  ///< of the kernel
+    const llvm::DominatorTree* dominators = nullptr;
     const Schedule* schedule = nullptr;
+    Guesses guesses;
     unsigned access_count = 0;    ///< of the kernel, without the uniform ones
     llvm::Value* mask = nullptr;  ///< the lanes that run the current block; never none
 
@@ -67,10 +77,13 @@ public:
     /// One scalar for each row, or one for all.
     llvm::Value* spread_rows(llvm::ArrayRef<llvm::Value*> scalars);
     llvm::Value* join_rows(llvm::ArrayRef<llvm::Value*> rows);
+    /// The same bits in each lane, as leaves of another type. One count of leaves divides the other.
+    Parts regroup(const Parts& from, llvm::Type* type);
 
     llvm::Value* bits_of(llvm::Value* lanes);
     llvm::Value* any(llvm::Value* lanes) { return CreateIsNotNull(bits_of(lanes)); }
     llvm::Value* all(llvm::Value* lanes) { return CreateIsNull(CreateNot(bits_of(lanes))); }
+    llvm::Value* both(llvm::Value* a, llvm::Value* b);
     llvm::Value* first_lane();
     bool mask_is_full() const;
 

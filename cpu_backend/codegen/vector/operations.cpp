@@ -78,30 +78,6 @@ Value* divide(Lanes& lanes, Instruction::BinaryOps opcode, Value* dividend, Valu
     return lanes.CreateSub(dividend, lanes.CreateMul(quotient, divisor));
 }
 
-/// Empty if the leaves do not divide evenly.
-Parts emit_bit_cast(Lanes& lanes, BitCastInst& conversion) {
-    const Parts from = lanes.vectors(conversion.getOperand(0));
-    const auto to = leaf_types(conversion.getType());
-    if (std::max(from.size(), to.size()) % std::min(from.size(), to.size())) return {};
-    const unsigned from_bits = from[0]->getType()->getScalarSizeInBits(), to_bits = to[0]->getScalarSizeInBits();
-    Type* result_type = lanes.wide(lanes.getIntNTy(to_bits));
-    const auto number = [&](size_t leaf) {
-        return lanes.CreateBitCast(from[leaf], lanes.wide(lanes.getIntNTy(from_bits)));
-    };
-    Parts result;
-    for (unsigned start = 0; result.size() < to.size(); start += to_bits) {
-        Value* bits = number(start / from_bits);
-        if (start % from_bits) bits = lanes.CreateLShr(bits, start % from_bits);
-        bits = lanes.CreateZExtOrTrunc(bits, result_type);
-        for (unsigned shift = from_bits; shift < to_bits; shift += from_bits) {
-            bits = lanes.CreateOr(
-                bits, lanes.CreateShl(lanes.CreateZExt(number((start + shift) / from_bits), result_type), shift));
-        }
-        result.push_back(lanes.CreateBitCast(bits, lanes.wide(to[0])));
-    }
-    return result;
-}
-
 /// The number of the first leaf of an aggregate's member.
 unsigned first_leaf(Type* type, ArrayRef<unsigned> indices) {
     unsigned leaf = 0;
@@ -196,8 +172,9 @@ Value* emit_leaf(Lanes& lanes, Instruction& instruction, Type* leaf, ArrayRef<Va
 Parts emit_varying(Lanes& lanes, Instruction& instruction) {
     if (Parts picked = emit_rearrangement(lanes, instruction); !picked.empty()) return picked;
     if (auto* conversion = dyn_cast<BitCastInst>(&instruction)) {
-        Parts result = emit_bit_cast(lanes, *conversion);
-        return result.empty() ? lanes.each_lane(instruction) : result;
+        const size_t from = leaf_types(conversion->getSrcTy()).size(), to = leaf_types(conversion->getType()).size();
+        if (std::max(from, to) % std::min(from, to)) return lanes.each_lane(instruction);
+        return lanes.regroup(lanes.vectors(conversion->getOperand(0)), conversion->getType());
     }
     if (auto* checked = dyn_cast<WithOverflowInst>(&instruction);
         checked && !checked->getLHS()->getType()->isVectorTy()) {

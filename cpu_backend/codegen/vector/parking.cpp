@@ -14,15 +14,18 @@ namespace {
 
 using namespace llvm;
 
-/// The meeting of the whole warp that follows the loop, or else the return. Null if there are several.
-Instruction* find_reunion(const Loop& loop, const LoopInfo& loops) {
+/// The meeting of the whole warp that follows the loop, or else the return. Null if there are several. On the way there
+/// are the `partial` meetings, of some lanes.
+Instruction* find_reunion(const Loop& loop, const LoopInfo& loops, SmallVectorImpl<Instruction*>& partial) {
     SmallVector<Instruction*> meetings, returns;
     SmallPtrSet<BasicBlock*, 32> seen;
     for (SmallVector<BasicBlock*> pending{loop.getHeader()}; !pending.empty();) {
         BasicBlock* block = pending.pop_back_val();
         if (!seen.insert(block).second) continue;
-        const auto meeting = find_if(
-            *block, [](const Instruction& each) { return ptx::is_barrier(each) || ptx::is_warp_meeting(each); });
+        const auto meeting = find_if(*block, ptx::gathers_warp);
+        for (Instruction& each : make_range(block->begin(), meeting)) {
+            if (ptx::is_warp_meeting(each)) partial.push_back(&each);
+        }
         if (meeting != block->end()) {
             meetings.push_back(&*meeting);
             continue;
@@ -30,8 +33,13 @@ Instruction* find_reunion(const Loop& loop, const LoopInfo& loops) {
         if (isa<ReturnInst>(block->getTerminator())) returns.push_back(block->getTerminator());
         append_range(pending, successors(block));
     }
+    const auto is_in_other_loop = [&](const Instruction* meeting) {
+        const Loop* around = loops.getLoopFor(meeting->getParent());
+        return around && !around->contains(&loop);
+    };
+    if (any_of(partial, is_in_other_loop)) return nullptr;
     if (meetings.empty()) return returns.size() == 1 ? returns[0] : nullptr;
-    if (meetings.size() > 1 || !ptx::gathers_warp(*meetings[0])) return nullptr;
+    if (meetings.size() > 1) return nullptr;
     // It has to come later in the same turn of any loop that it is in.
     const Loop* around = loops.getLoopFor(meetings[0]->getParent());
     return !around || (around->contains(&loop) && !seen.contains(around->getHeader())) ? meetings[0] : nullptr;
@@ -56,10 +64,37 @@ void repair_uses(Function& function, BasicBlock* start) {
     }
 }
 
+/// Lanes park too at a meeting that names a parked one. Adds the blocks by which they leave to `leaving`.
+void hold_meetings(ArrayRef<Instruction*> meetings, BasicBlock& turn, SmallVectorImpl<BasicBlock*>& leaving,
+                   GroupVariables& group_variables) {
+    IRBuilder<> builder(&turn.getParent()->getEntryBlock().front());
+    Type* lanes = builder.getInt32Ty();
+    AllocaInst* parked = builder.CreateAlloca(lanes);
+    group_variables.insert(parked);
+    builder.SetInsertPoint(turn.getTerminator());
+    builder.CreateStore(builder.getInt32(0), parked);
+    for (Instruction* meeting : meetings) {
+        BasicBlock* check = meeting->getParent()->splitBasicBlock(meeting, "check");
+        builder.SetInsertPoint(meeting);
+        Value* is_held =
+            builder.CreateIsNotNull(builder.CreateAnd(builder.CreateLoad(lanes, parked), meeting->getOperand(0)));
+        Instruction* again = SplitBlockAndInsertIfThen(is_held, meeting, false);
+        again->setSuccessor(0, check);
+        leaving.push_back(again->getParent());
+    }
+    for (BasicBlock* block : leaving) {
+        builder.SetInsertPoint(block->getTerminator());
+        Value* here = builder.CreateCall(ptx::declare_primitive(*turn.getModule(), ptx::Primitive::active_lanes));
+        builder.CreateStore(builder.CreateOr(builder.CreateLoad(lanes, parked), here), parked);
+    }
+}
+
 }  // namespace
 
-bool park_waiting_lanes(const Loop& loop, const DominatorTree& dominators, const LoopInfo& loops) {
-    Instruction* reunion = find_reunion(loop, loops);
+bool park_waiting_lanes(const Loop& loop, const DominatorTree& dominators, const LoopInfo& loops,
+                        GroupVariables& group_variables) {
+    SmallVector<Instruction*> partial;
+    Instruction* reunion = find_reunion(loop, loops, partial);
     if (!reunion) return false;
     const Loop* around = loops.getLoopFor(reunion->getParent());
     BasicBlock* start = dominators.findNearestCommonDominator(loop.getLoopPreheader(), reunion->getParent());
@@ -91,6 +126,7 @@ bool park_waiting_lanes(const Loop& loop, const DominatorTree& dominators, const
     place->addIncoming(builder.getInt32(0), start);
     place->addIncoming(next_place, parked);
     SwitchInst* resume = builder.CreateSwitch(place, first);
+    if (!partial.empty()) hold_meetings(partial, *turn, leaving, group_variables);
     for (BasicBlock* block : leaving) {
         ConstantInt* number = builder.getInt32(resume->getNumCases() + 1);
         resume->addCase(number, block->splitBasicBlock(block->getTerminator(), "resume"));

@@ -3,6 +3,8 @@
 // the others have had their turn (after ElTantawy and Aamodt, 2016).
 #pragma once
 
+#include "cpu_backend/codegen/vector/analysis.h"
+
 namespace llvm {
 class DominatorTree;
 class Loop;
@@ -12,6 +14,7 @@ class LoopInfo;
 namespace zluda::cpu {
 
 /// Returns false, having changed nothing, if there is no such one place. Otherwise the analyses are out of date.
-bool park_waiting_lanes(const llvm::Loop& loop, const llvm::DominatorTree& dominators, const llvm::LoopInfo& loops);
+bool park_waiting_lanes(const llvm::Loop& loop, const llvm::DominatorTree& dominators, const llvm::LoopInfo& loops,
+                        GroupVariables& group_variables);
 
 }  // namespace zluda::cpu

@@ -99,7 +99,64 @@ private:
     DenseMap<const Value*, Slope> known_;
 };
 
+constexpr int64_t far = 1 << 20;
+
+int64_t guess_slope(const Value* value, const Shapes& shapes, unsigned& budget) {
+    const auto limited = [](int64_t slope) { return std::clamp(slope, -far, far); };
+    if (!shapes[value].is_varying()) return limited(shapes[value].offset(1));
+    if (budget == 0) return far;
+    --budget;
+    const auto& instruction = *cast<Instruction>(value);
+    const auto slope = [&](unsigned operand) { return guess_slope(instruction.getOperand(operand), shapes, budget); };
+    const auto steeper = [](int64_t a, int64_t b) { return std::abs(a) > std::abs(b) ? a : b; };
+    const auto* constant =
+        isa<BinaryOperator>(instruction) ? dyn_cast<ConstantInt>(instruction.getOperand(1)) : nullptr;
+    const int64_t number = constant ? limited(constant->getValue().trySExtValue().value_or(far)) : far;
+    switch (instruction.getOpcode()) {
+    case Instruction::Add:
+    case Instruction::Or: return limited(slope(0) + slope(1));
+    case Instruction::Sub: return limited(slope(0) - slope(1));
+    case Instruction::Mul: return limited(steeper(slope(0), slope(1)) * number);
+    case Instruction::Shl: return limited(slope(0) * (int64_t{1} << std::clamp<int64_t>(number, 0, 20)));
+    case Instruction::LShr:
+    case Instruction::AShr: return constant && number > 0 && number < 20 ? slope(0) / (1 << number) : 0;
+    case Instruction::UDiv:
+    case Instruction::SDiv: return 0;
+    case Instruction::And: return number & 1 ? slope(0) : slope(0) / 2;
+    case Instruction::Xor:
+    case Instruction::URem:
+    case Instruction::SRem: return slope(0);
+    case Instruction::Select: return steeper(slope(1), slope(2));
+    case Instruction::GetElementPtr: {
+        SmallMapVector<Value*, APInt, 4> indices;
+        APInt offset(64, 0);
+        if (!cast<GetElementPtrInst>(instruction).collectOffset(instruction.getDataLayout(), 64, indices, offset))
+            return far;
+        int64_t sum = slope(0);
+        for (const auto& [index, scale] : indices)
+            sum = limited(sum + guess_slope(index, shapes, budget) * limited(scale.getSExtValue()));
+        return sum;
+    }
+    default: break;
+    }
+    if (isa<MinMaxIntrinsic>(instruction)) return steeper(slope(0), slope(1));
+    if (isa<CastInst, FreezeInst>(instruction)) return slope(0);
+    const auto* phi = dyn_cast<PHINode>(&instruction);
+    if (!phi) return far;
+    // Where a loop's value starts is what is known of it.
+    const auto is_step = [&](const Value* incoming) {
+        return isa<Instruction>(incoming) && is_contained(cast<Instruction>(incoming)->operand_values(), phi);
+    };
+    const auto* start = find_if_not(phi->incoming_values(), is_step);
+    return start == phi->op_end() ? far : slope(start->getOperandNo());
+}
+
 }  // namespace
+
+uint64_t likely_step(const Value* address, const Shapes& shapes) {
+    unsigned budget = 48;
+    return std::abs(guess_slope(address, shapes, budget));
+}
 
 unsigned run_length(const Instruction& access, int64_t stride, const Shapes& shapes, const Schedule& schedule,
                     Geometry geometry) {

@@ -15,4 +15,7 @@ namespace zluda::cpu {
 unsigned run_length(const llvm::Instruction& access, int64_t stride, const Shapes& shapes, const Schedule& schedule,
                     Geometry geometry);
 
+/// A guess at how far an address is from the next lane's, in bytes. It is large if that follows data or a parameter.
+uint64_t likely_step(const llvm::Value* address, const Shapes& shapes);
+
 }  // namespace zluda::cpu

@@ -5,8 +5,9 @@
 #include <cstddef>
 
 #include "cpu_backend/codegen/block_access.h"
-#include "cpu_backend/codegen/vector/dot_product.h"
+#include "cpu_backend/codegen/vector/guesses.h"
 #include "cpu_backend/codegen/vector/matrix.h"
+#include "cpu_backend/codegen/vector/shortcuts.h"
 #include "ptx/lower/primitives.h"
 
 namespace zluda::cpu {
@@ -114,7 +115,8 @@ private:
         if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) return emit_atomic(lanes_, instruction);
         if (ptx::primitive_of(&instruction)) return emit_primitive(lanes_, cast<CallInst>(instruction));
         if (is_matrix_product(instruction)) return emit_matrix_product(lanes_, cast<CallInst>(instruction));
-        if (is_dot_product(instruction)) return emit_dot_product(lanes_, cast<CallInst>(instruction));
+        if (is_guess(instruction)) return emit_guess(lanes_, cast<CallInst>(instruction));
+        if (is_shortcut(instruction)) return emit_shortcut(lanes_, cast<CallInst>(instruction));
         return emit_operation(lanes_, instruction);
     }
 

@@ -5,15 +5,18 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 
-#include "cpu_backend/codegen/entry.h"
+#include "cpu_backend/codegen/barriers/loops.h"
 #include "cpu_backend/codegen/primitives.h"
 #include "cpu_backend/codegen/vector/cost.h"
-#include "cpu_backend/codegen/vector/dot_product.h"
+#include "cpu_backend/codegen/vector/guesses.h"
 #include "cpu_backend/codegen/vector/hazards.h"
 #include "cpu_backend/codegen/vector/interleave.h"
 #include "cpu_backend/codegen/vector/matrix.h"
+#include "cpu_backend/codegen/vector/merging.h"
 #include "cpu_backend/codegen/vector/parking.h"
 #include "cpu_backend/codegen/vector/remarks.h"
+#include "cpu_backend/codegen/vector/shortcuts.h"
+#include "cpu_backend/codegen/vector/width.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
 #include "ptx/passes/reducible.h"
@@ -26,7 +29,7 @@ using namespace llvm;
 using ptx::Primitive;
 
 // In instructions, after inlining. Vector code takes several times as long to compile as scalar code.
-constexpr uint64_t short_kernel = 400, large_kernel = 2500, largest_kernel = 30000;
+constexpr uint64_t medium_kernel = 1000, large_kernel = 2500, largest_kernel = 30000;
 /// The scalar path switches stacks thousands of times for each matrix product, so there a long compilation pays.
 constexpr uint64_t largest_matrix_kernel = 400000;
 /// For each thread. Beyond it, a group's copies no longer fit the cache where one thread's would.
@@ -111,27 +114,8 @@ bool is_independent(const Function& kernel) {
     return none_of(instructions(kernel), is_lockstep_idiom) && none_of(instructions(kernel), needs_scheduler);
 }
 
-unsigned choose_lanes(Function& kernel, const Abilities& abilities) {
-    const bool loops_over_barriers = has_only_plain_barriers(kernel) &&
-                                     none_of(instructions(kernel), is_lockstep_idiom) &&
-                                     ptx::recursive_functions(*kernel.getParent()).empty();
-    if (!is_independent(kernel) && !loops_over_barriers) return ptx::warp_size;
-    // Two registers for each value hide the latency of a short chain. A long kernel has enough to do, and would spill.
-    const bool is_short = kernel.getInstructionCount() <= short_kernel;
-    return std::max(abilities.register_lanes * (is_short ? 2 : 1), 8U);
-}
-
-Abilities abilities_of(const Host& host) {
-    const bool has_avx512 = host.has("avx512bw") && host.has("avx512vl");
-    return {.mask_registers = has_avx512,
-            .masked_words = host.has("avx"),
-            .gathers = has_avx512 || (host.has("avx2") && host.has("fast-gather")),
-            .permutes = host.has("avx2"),
-            .dot_products = host.has(has_avx512 ? "avx512vnni" : "avxvnni"),
-            .register_lanes = has_avx512        ? 16U
-                              : host.has("avx") ? 8U
-                                                : 4U,
-            .gather_cycles = has_avx512 && !host.is_amd() ? 1.0 : 2.0};
+Geometry geometry_for(unsigned lanes, const Layout& layout) {
+    return {lanes, layout.row && !layout.flat ? std::min<unsigned>(layout.row, lanes) : lanes};
 }
 
 /// Of a kernel whose loops are in simplified form.
@@ -149,6 +133,35 @@ struct Analysis {
           shapes(kernel, geometry, group_variables, schedule) {}
 };
 
+unsigned choose_lanes(Function& kernel, const Abilities& abilities, const Layout& layout) {
+    const bool loops_over_barriers = has_only_plain_barriers(kernel) &&
+                                     none_of(instructions(kernel), is_lockstep_idiom) &&
+                                     ptx::recursive_functions(*kernel.getParent()).empty();
+    if (!is_independent(kernel) && !loops_over_barriers) return ptx::warp_size;
+    const unsigned least = std::max(abilities.register_lanes, 8U);
+    // A long kernel has enough to do, and its compilation would take twice as long.
+    if (kernel.getInstructionCount() > medium_kernel) return least;
+    const Analysis analysis(kernel, geometry_for(least, layout), {});
+    const unsigned lanes =
+        abilities.register_lanes * registers_per_value(kernel, analysis.loops, analysis.shapes, abilities);
+    const bool allows_two_warps = layout.whole_warps == 2 && (layout.flat || layout.row >= 16);
+    return std::clamp(lanes, least, ptx::warp_size * (allows_two_warps ? 2 : 1));
+}
+
+Abilities abilities_of(const Host& host) {
+    const bool has_avx512 = host.has_avx512();
+    return {.mask_registers = has_avx512,
+            .masked_words = host.has("avx"),
+            .gathers = has_avx512 || (host.has("avx2") && host.has("fast-gather")),
+            .permutes = host.has("avx2"),
+            .dot_products = host.has(has_avx512 ? "avx512vnni" : "avxvnni"),
+            .register_lanes = has_avx512        ? 16U
+                              : host.has("avx") ? 8U
+                                                : 4U,
+            .register_count = has_avx512 || !host.is_x86() ? 32U : 16U,
+            .gather_cycles = has_avx512 && !host.is_amd() ? 1.0 : 2.0};
+}
+
 Vectorised refused(std::string_view reason, std::vector<std::string> details = {}) {
     details.insert(details.begin(), format("runs on the scalar path, because {}", reason));
     return {.remarks = std::move(details)};
@@ -158,26 +171,25 @@ Vectorised refused(std::string_view reason, std::vector<std::string> details = {
 
 Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
     mark_matrix_products(module);
-    mark_dot_products(module);
+    mark_shortcuts(module);
     if (!inline_calls(module, host)) return refused("it is too large");
     Function& kernel = *module.getFunction(ptx::kernel_symbol);
+    unmark_shortcuts_outside(kernel);
     turn_exits_into_returns(kernel);
     if (const std::string obstacle = find_obstacle(kernel); !obstacle.empty()) return refused(obstacle);
 
     Descriptor descriptor{.polls = insert_yields(module)};
 
     const Abilities abilities = abilities_of(host);
-    descriptor.lanes = choose_lanes(kernel, abilities);
-    const Geometry geometry{descriptor.lanes,
-                            layout.row ? std::min<unsigned>(layout.row, descriptor.lanes) : descriptor.lanes};
-
     ptx::make_reducible(module, host.toolchain());
     ptx::nest_loops_around_meetings(kernel);
     host.toolchain().optimise(module, loop_form_pipeline);
-    const GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
+    descriptor.lanes = choose_lanes(kernel, abilities, layout);
+    const Geometry geometry = geometry_for(descriptor.lanes, layout);
+    GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
     std::optional<Analysis> analysis(std::in_place, kernel, geometry, group_variables);
     for (unsigned count = 0; const Loop* loop = find_blocking_wait(analysis->schedule, analysis->loops); ++count) {
-        if (count == max_parkings || !park_waiting_lanes(*loop, analysis->dominators, analysis->loops))
+        if (count == max_parkings || !park_waiting_lanes(*loop, analysis->dominators, analysis->loops, group_variables))
             return refused("a thread may wait in a loop for another of its warp" +
                            place_of(*loop->getLoopLatch()->getTerminator()));
         analysis.reset();
@@ -185,6 +197,9 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
         host.toolchain().optimise(module, loop_form_pipeline);
         analysis.emplace(kernel, geometry, group_variables);
     }
+    if (merge_accesses(kernel, analysis->shapes)) analysis.emplace(kernel, geometry, group_variables);
+    Guesses guesses = guess_addresses(kernel, geometry, analysis->schedule, analysis->shapes);
+    if (!guesses.empty()) analysis.emplace(kernel, geometry, group_variables);
     const auto& [dominators, loops, schedule, shapes] = *analysis;
     if (const Instruction* meeting = find_meeting_across_branches(schedule))
         return refused("threads of one warp may meet from different branches" + place_of(*meeting));
@@ -197,6 +212,8 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
     Function* group = Function::Create(kernel.getFunctionType(), GlobalValue::InternalLinkage, "zluda.group", module);
     Lanes lanes(*group, shapes, geometry, abilities, kernel.getInstructionCount() > large_kernel);
     lanes.loops = &loops;
+    lanes.dominators = &dominators;
+    lanes.guesses = std::move(guesses);
     lanes.schedule = &schedule;
     lanes.access_count = count_if(instructions(kernel), [&](const Instruction& instruction) {
         const Value* address = getLoadStorePointerOperand(&instruction);

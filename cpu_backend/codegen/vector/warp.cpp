@@ -85,10 +85,10 @@ Parts emit_primitive(Lanes& lanes, CallInst& call) {
     SmallVector<Value*> arguments;
     for (Value* argument : call.args()) {
         const bool is_truth = primitive == Primitive::barrier_count && arguments.size() == 2;
-        arguments.push_back(is_truth
-                                ? lanes.CreateZExt(lanes.CreateUnaryIntrinsic(Intrinsic::ctpop, votes(lanes, argument)),
-                                                   lanes.getInt32Ty())
-                                : lanes.in_lane(argument, lanes.first_lane()));
+        arguments.push_back(
+            is_truth ? lanes.CreateZExtOrTrunc(lanes.CreateUnaryIntrinsic(Intrinsic::ctpop, votes(lanes, argument)),
+                                               lanes.getInt32Ty())
+                     : lanes.in_lane(argument, lanes.first_lane()));
     }
     return {lanes.CreateCall(call.getCalledFunction(), arguments)};
 }
