@@ -47,9 +47,10 @@ public:
           loops_(dominators_) {}
 
     void carry(unsigned lanes) {
-        for (Instruction& instruction : instructions(phases_.all()[0].head->getParent())) {
+        for (Instruction& instruction : make_early_inc_range(instructions(phases_.all()[0].head->getParent()))) {
             if (isa<AllocaInst>(instruction) && !instruction.getParent()->isEntryBlock())
                 variables_.push_back(cast<AllocaInst>(&instruction));
+            if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
         }
         for (Instruction* value : crossing_values()) remake_if_cheap(*value);
         const std::vector<Instruction*> values = crossing_values();
