@@ -54,6 +54,11 @@ extern "C" __global__ void take_tickets(unsigned* counter, unsigned* holders, un
     if (active >> i % 32 & 1) holders[atomicAdd(counter, i % 3 + 1)] = i + 1;
 }
 
+extern "C" __global__ void add_reals(float* sum, unsigned active) {
+    const unsigned i = own_index();
+    if (active >> i % 32 & 1) atomicAdd(sum, i / 4.0F);
+}
+
 extern "C" __global__ void local_array(const unsigned* in, unsigned* out, unsigned count) {
     unsigned words[16];
     const unsigned i = own_index();

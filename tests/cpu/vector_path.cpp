@@ -188,6 +188,17 @@ TEST_CASE("a warp's additions to one counter give each thread its own range") {
     });
 }
 
+TEST_CASE("a warp's additions to one float are all made") {
+    const Module module(kernels());
+    each_launch([&](const Shape& shape, uint32_t threads, uint32_t active) {
+        const Buffer sum(std::vector<float>{1});
+        module.run("add_reals", shape, {sum.address(), active});
+        float expected = 1;
+        for (uint32_t i = 0; i < threads; ++i) expected += is_active(active, i) ? static_cast<float>(i) / 4 : 0;
+        CHECK(sum.read<float>()[0] == expected);
+    });
+}
+
 TEST_CASE("interleaved local arrays stay each thread's own") {
     constexpr uint32_t count = 13;
     const Module module(kernels());

@@ -392,7 +392,8 @@ private:
         const bool checks_rows = !lanes_.is_large && lanes_.geometry.rows() <= 2;
         if (const unsigned length = useful_run_length(); length && (length < row_ || !checks_rows))
             return emit_varying_runs(length, indexed);
-        if (!checks_rows || (count_ > 1 && std::cmp_greater(likely_step(address_, lanes_.shapes), stride)))
+        if (!checks_rows || is_scrambled(address_, lanes_.shapes) ||
+            (count_ > 1 && std::cmp_greater(likely_step(address_, lanes_.shapes), stride)))
             return one_by_one();
         const bool uses_index = index_bits >= 32 && indexed->scale > 0 && stride % indexed->scale == 0;
         if (indexed && !uses_index) return one_by_one();

@@ -42,13 +42,42 @@ Value* add_in_order(Lanes& lanes, AtomicRMWInst& update, Value* operands) {
     return lanes.CreateAdd(lanes.CreateVectorSplat(count, before), lanes.CreateSub(sums, operands));
 }
 
+/// The lanes' numbers are added one after another, as the rounding requires, but memory is changed only once.
+Parts add_reals(Lanes& lanes, AtomicRMWInst& update) {
+    Value* operands = lanes.vector(update.getValOperand());
+    operands = lanes.CreateSelect(lanes.mask, operands, ConstantFP::getNegativeZero(operands->getType()));
+    Value* address = lanes.base(update.getPointerOperand());
+    Type* bits = lanes.getIntNTy(update.getType()->getPrimitiveSizeInBits());
+    BasicBlock *attempt = lanes.new_block("attempt"), *done = lanes.new_block("added");
+    lanes.CreateBr(attempt);
+    lanes.SetInsertPoint(attempt);
+    LoadInst* seen = lanes.CreateAlignedLoad(bits, address, update.getAlign());
+    seen->setAtomic(AtomicOrdering::Monotonic, update.getSyncScopeID());
+    Value* sum = lanes.CreateFAddReduce(lanes.CreateBitCast(seen, update.getType()), operands);
+    Value* swap = lanes.CreateAtomicCmpXchg(address, seen, lanes.CreateBitCast(sum, bits), update.getAlign(),
+                                            update.getOrdering(), AtomicOrdering::Monotonic, update.getSyncScopeID());
+    lanes.CreateCondBr(lanes.CreateExtractValue(swap, 1), done, attempt);
+    lanes.SetInsertPoint(done);
+    return {};
+}
+
 }  // namespace
 
 Parts emit_atomic(Lanes& lanes, Instruction& instruction) {
     auto* update = dyn_cast<AtomicRMWInst>(&instruction);
-    if (!update || !update->getType()->isIntegerTy() || !lanes.shapes[update->getPointerOperand()].is_uniform()) {
-        return lanes.each_lane(instruction);
+    if (!update || !lanes.shapes[update->getPointerOperand()].is_uniform()) return lanes.each_lane(instruction);
+    if (update->getOperation() == AtomicRMWInst::FAdd && update->use_empty() &&
+        (update->getType()->isFloatTy() || update->getType()->isDoubleTy())) {
+        // Often it is one lane's job.
+        Value* active = lanes.bits_of(lanes.mask);
+        Value* others = lanes.CreateAnd(active, lanes.CreateSub(active, ConstantInt::get(active->getType(), 1)));
+        const auto alone = [&] {
+            update_once(lanes, *update, lanes.in_lane(update->getValOperand(), lanes.first_lane()));
+            return Parts();
+        };
+        return lanes.either(lanes.CreateIsNull(others), alone, [&] { return add_reals(lanes, *update); });
     }
+    if (!update->getType()->isIntegerTy()) return lanes.each_lane(instruction);
     const auto [reduction, neutral] = reduction_for(update->getOperation(), update->getType()->getIntegerBitWidth());
     const bool needs_results = !update->use_empty();
     if (!reduction || (needs_results && update->getOperation() != AtomicRMWInst::Add))

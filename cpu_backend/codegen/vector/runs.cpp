@@ -158,6 +158,19 @@ uint64_t likely_step(const Value* address, const Shapes& shapes) {
     return std::abs(guess_slope(address, shapes, budget));
 }
 
+bool is_scrambled(const Value* address, const Shapes& shapes) {
+    const auto varies = [&](const Value* value) { return shapes[value].is_varying(); };
+    bool takes_bits = false;
+    for (const auto* step = dyn_cast<Instruction>(address); step && varies(step);) {
+        if (step->getOpcode() == Instruction::Xor && all_of(step->operand_values(), varies)) return true;
+        if (isa<LoadInst, ExtractElementInst>(step)) return takes_bits || step->getType()->isIntegerTy(8);
+        if (isa<PHINode, CallInst>(step) || count_if(step->operand_values(), varies) != 1) break;
+        takes_bits |= is_contained({Instruction::And, Instruction::LShr, Instruction::URem}, step->getOpcode());
+        step = dyn_cast<Instruction>(*find_if(step->operand_values(), varies));
+    }
+    return false;
+}
+
 unsigned run_length(const Instruction& access, int64_t stride, const Shapes& shapes, const Schedule& schedule,
                     Geometry geometry) {
     unsigned length = 1;

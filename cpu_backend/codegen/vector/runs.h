@@ -17,5 +17,7 @@ unsigned run_length(const llvm::Instruction& access, int64_t stride, const Shape
 
 /// A guess at how far an address is from the next lane's, in bytes. It is large if that follows data or a parameter.
 uint64_t likely_step(const llvm::Value* address, const Shapes& shapes);
+/// Whether the address comes from some bits of loaded data, as for a table. Its lanes are then in no order.
+bool is_scrambled(const llvm::Value* address, const Shapes& shapes);
 
 }  // namespace zluda::cpu

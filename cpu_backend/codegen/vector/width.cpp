@@ -52,12 +52,15 @@ unsigned registers_per_value(const Function& kernel, const LoopInfo& loops, cons
     // The innermost of the deepest loops decide.
     unsigned depth = 0, pressure = 0;
     for (const BasicBlock& block : kernel) depth = std::max(depth, loops.getLoopDepth(&block));
-    bool has_chain = false, scatters = false;
+    bool has_chain = false, is_wide = false, scatters = false;
     for (const BasicBlock& block : kernel) {
         if (loops.getLoopDepth(&block) < depth) continue;
         unsigned carried = 0;
         if (const Loop* loop = loops.getLoopFor(&block)) {
-            for (const PHINode& phi : loop->getHeader()->phis()) carried += words_of(&phi, shapes);
+            for (const PHINode& phi : loop->getHeader()->phis()) {
+                carried += words_of(&phi, shapes);
+                is_wide |= words_of(&phi, shapes) > 1;
+            }
         }
         has_chain |= carried > 0;
         scatters |= any_of(block, [&](const Instruction& each) { return is_scattered(each, shapes); });
@@ -65,7 +68,8 @@ unsigned registers_per_value(const Function& kernel, const LoopInfo& loops, cons
     }
     const unsigned registers = abilities.register_count;
     if (scatters && depth > 0) return 1;
-    if (has_chain && 4 * pressure <= registers && kernel.getInstructionCount() <= short_kernel) return 4;
+    // Numbers of 64 bits take twice the registers as it is.
+    if (has_chain && !is_wide && 4 * pressure <= registers && kernel.getInstructionCount() <= short_kernel) return 4;
     return 2 * pressure <= registers + registers / 4 ? 2 : 1;
 }
 
