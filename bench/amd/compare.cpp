@@ -25,6 +25,8 @@ struct Run {
     Bytes output;
 
     uint64_t of(Category category) const { return counts[static_cast<size_t>(category)]; }
+    /// A SIMD of gfx1100 holds 16 waves, and has 1536 registers, which it gives out by 24.
+    unsigned waves() const { return std::min(16U, 1536 / 24 / ((registers + 23) / 24)); }
     uint64_t total() const { return std::accumulate(counts.begin(), counts.end(), uint64_t{0}); }
 };
 
@@ -83,8 +85,8 @@ bool agree(const Workload& workload, const Bytes& one, const Bytes& other) {
 
 int main() {
     std::cout << "| Kernel | Instructions, ours | clang's | Ratio | Scratch and flat, ours | clang's | VGPRs, ours | "
-                 "clang's |\n"
-                 "|---|--:|--:|--:|--:|--:|--:|--:|\n";
+                 "clang's | Waves, ours | clang's |\n"
+                 "|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n";
     const std::vector<Workload> workloads = zluda::bench::own_workloads();
     double logarithms = 0;
     bool all_agree = true;
@@ -93,8 +95,8 @@ int main() {
         const double ratio = static_cast<double>(ours.total()) / static_cast<double>(theirs.total());
         logarithms += std::log(ratio);
         const auto slow = [](const Run& each) { return each.of(Category::scratch) + each.of(Category::flat); };
-        std::cout << format("| {} | {} | {} | {:.2f} | {} | {} | {} | {} |\n", workload.name, ours.total(),
-                            theirs.total(), ratio, slow(ours), slow(theirs), ours.registers, theirs.registers)
+        std::cout << format("| {} | {} | {} | {:.2f} | {} | {} | {} | {} | {} | {} |\n", workload.name, ours.total(),
+                            theirs.total(), ratio, slow(ours), slow(theirs), ours.registers, theirs.registers, ours.waves(), theirs.waves())
                   << std::flush;
         if (agree(workload, ours.output, theirs.output)) continue;
         std::cerr << workload.name << ": the results differ\n";
