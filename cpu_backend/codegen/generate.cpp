@@ -36,6 +36,9 @@ constexpr const char* scalar_pipeline =
 constexpr const char* final_pipeline =
     "always-inline,globaldce,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,early-cse<memssa>,"
     "adce,simplifycfg)";
+/// Once a short phase is written out for each group, tests of the thread's index fold, and values stay in registers.
+constexpr const char* unrolling_pipeline =
+    "function(sroa,loop-unroll<O1;no-partial;no-peeling;no-runtime;no-upperbound;no-profile-peeling>)";
 
 /// In instructions. A larger kernel is not compiled again for the exact shape of its blocks.
 constexpr unsigned largest_specialised = 2000;
@@ -172,6 +175,7 @@ private:
         mark_functions(module);
         ptx::verify(module, "lowering for the CPU");
         const ptx::Pieces::Needs pieces = pieces_.take_from(module);
+        if (loops_over_barriers && layout_.size[0] && descriptor.lanes > 1) optimise(module, unrolling_pipeline);
         optimise(module, final_pipeline);
         if (descriptor.lanes > 1) sink_addresses(*module.getFunction(name));
         if (request_.output == backend::Output::llvm_ir) {

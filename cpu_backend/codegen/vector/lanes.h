@@ -54,6 +54,7 @@ public:
     const llvm::DominatorTree* dominators = nullptr;
     const Schedule* schedule = nullptr;
     Guesses guesses;
+    bool polls = false;
     unsigned access_count = 0;    ///< of the kernel, without the uniform ones
     llvm::Value* mask = nullptr;  ///< the lanes that run the current block; never none
 

@@ -123,6 +123,12 @@ Value* distance_to_later_turn(Lanes& lanes, Value* base) {
 Value* distance_to_later_block(Lanes& lanes, Instruction& access, Value* address) {
     Value* growth = Growth(lanes, access).of(address);
     if (!growth) return nullptr;
+    // Blocks that may wait for each other are given out one at a time.
+    if (lanes.polls) {
+        Value* workers =
+            load_unchanging(lanes, lanes.getInt32Ty(), block_field(lanes, offsetof(Block, hidden.multiprocessors)));
+        growth = lanes.CreateMul(growth, lanes.CreateZExt(workers, lanes.getInt64Ty()));
+    }
     // Far enough to hide the latency of memory, and not so far that the lines leave the cache before their use.
     constexpr uint64_t least = 2048, blocks_ahead = 4, most = 128 << 10;
     const auto is_below = [&](uint64_t bytes) { return lanes.CreateICmpULT(growth, lanes.getInt64(bytes)); };

@@ -213,6 +213,7 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
     Lanes lanes(*group, shapes, geometry, abilities, kernel.getInstructionCount() > large_kernel);
     lanes.loops = &loops;
     lanes.dominators = &dominators;
+    lanes.polls = descriptor.polls;
     lanes.guesses = std::move(guesses);
     lanes.schedule = &schedule;
     lanes.access_count = count_if(instructions(kernel), [&](const Instruction& instruction) {
