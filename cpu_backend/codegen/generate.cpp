@@ -13,6 +13,7 @@
 #include "cpu_backend/codegen/flushing.h"
 #include "cpu_backend/codegen/host.h"
 #include "cpu_backend/codegen/primitives.h"
+#include "cpu_backend/codegen/vector/masks.h"
 #include "cpu_backend/codegen/vector/matrix.h"
 #include "cpu_backend/codegen/vector/shortcuts.h"
 #include "cpu_backend/codegen/vector/sinking.h"
@@ -178,6 +179,10 @@ private:
         if (loops_over_barriers && layout_.size[0] && descriptor.lanes > 1) optimise(module, unrolling_pipeline);
         optimise(module, final_pipeline);
         if (descriptor.lanes > 1) sink_addresses(*module.getFunction(name));
+        if (descriptor.lanes > 1 && !host_.has_avx512()) {
+            widen_masks(*module.getFunction(name), host_.register_lanes());
+            optimise(module, "function(adce)");
+        }
         if (request_.output == backend::Output::llvm_ir) {
             code_.bytes += ptx::ir_text(module);
             return;

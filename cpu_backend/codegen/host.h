@@ -21,6 +21,8 @@ public:
     bool is_amd() const { return words_.tune.starts_with("znver") || words_.processor.starts_with("znver"); }
     bool is_x86() const;
     bool has_avx512() const { return has("avx512bw") && has("avx512dq") && has("avx512vl"); }
+    /// Of 32 bits.
+    unsigned register_lanes() const { return has_avx512() ? 16 : has("avx") ? 8 : 4; }
     bool has(const std::string& x86_feature) const;
 
     /// Turns a neutral module into one for this processor, apart from its primitives.

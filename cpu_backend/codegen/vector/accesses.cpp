@@ -28,6 +28,11 @@ struct Indexed {
     Value* index;  ///< a vector, before any widening
     bool is_signed;
     int64_t scale;
+
+    Value* address(IRBuilderBase& builder, Value* one_index) const {
+        Value* wide = builder.CreateIntCast(one_index, builder.getInt64Ty(), is_signed);
+        return builder.CreatePtrAdd(base, builder.CreateMul(wide, builder.getInt64(scale)));
+    }
 };
 
 class Access {
@@ -373,10 +378,8 @@ private:
             applies = lanes_.both(applies, lanes_.all(lanes_.CreateICmpEQ(numbers, expected)));
         }
         const auto address_of = [&](unsigned lane) {
-            if (!indexed) return lanes_.CreateExtractElement(lanes_.vector(address_), lane);
-            Value* index = lanes_.CreateIntCast(lanes_.CreateExtractElement(indexed->index, lane), lanes_.getInt64Ty(),
-                                                indexed->is_signed);
-            return lanes_.CreatePtrAdd(indexed->base, lanes_.CreateMul(index, lanes_.getInt64(indexed->scale)));
+            return indexed ? indexed->address(lanes_, lanes_.CreateExtractElement(indexed->index, lane))
+                           : lanes_.CreateExtractElement(lanes_.vector(address_), lane);
         };
         return lanes_.either(
             applies, [&] { return move_runs(length, address_of); }, [&] { return scatter_or_gather(indexed, true); });
@@ -476,6 +479,28 @@ private:
         return lanes_.regroup({lanes_.CreateTrunc(words, lanes_.wide(lanes_.getIntNTy(8 * bytes)))}, type_);
     }
 
+    /// Inactive lanes repeat an active one's load. The spill is volatile, because reading a number back is cheaper than
+    /// the extraction that LLVM would make of it.
+    Value* gather_by_inserting(const std::optional<Indexed>& indexed) {
+        Value* places = indexed ? indexed->index : lanes_.vector(address_);
+        if (places->getType()->getScalarType()->isIntegerTy() && places->getType()->getScalarSizeInBits() != 32)
+            places = lanes_.CreateIntCast(places, lanes_.wide(lanes_.getInt64Ty()), indexed->is_signed);
+        Type* place = places->getType()->getScalarType();
+        if (!lanes_.mask_is_full()) {
+            Value* first = lanes_.CreateExtractElement(places, lanes_.first_lane());
+            places = lanes_.CreateSelect(lanes_.mask, places, lanes_.CreateVectorSplat(lanes_.geometry.lanes, first));
+        }
+        Value *spill = lanes_.scratch(0, place), *result = PoisonValue::get(lanes_.wide(element_));
+        lanes_.CreateAlignedStore(places, spill, Align(64), true);
+        for (unsigned lane = 0; lane < lanes_.geometry.lanes; ++lane) {
+            Value* own = lanes_.CreateLoad(place, lanes_.CreateConstGEP1_32(place, spill, lane), true);
+            result = lanes_.CreateInsertElement(
+                result, lanes_.CreateAlignedLoad(element_, indexed ? indexed->address(lanes_, own) : own, alignment_),
+                lane);
+        }
+        return result;
+    }
+
     /// `is_rare` asks for little code.
     Parts scatter_or_gather(const std::optional<Indexed>& indexed, bool is_rare = false) {
         const bool is_native = is_store_ ? lanes_.abilities.mask_registers : lanes_.abilities.gathers;
@@ -483,6 +508,8 @@ private:
         if (is_quad() && !is_rare) return emit_quads(nullptr, nullptr);
         if (is_native && total <= 2 && !is_store_ && (!is_rare || address_ != regular_))
             return gather_from_words(total);
+        if (!is_native && !is_store_ && !is_rare && count_ == 1 && !lanes_.is_large && is_worth_unrolling())
+            return {gather_by_inserting(indexed)};
         if (!is_native || (total != 4 && total != 8))
             return count_ > 1 && isPowerOf2_32(count_) ? move_vectors() : lanes_.each_lane(instruction_);
         Type* whole = count_ == 1 ? element_ : lanes_.getIntNTy(8 * total);

@@ -1,5 +1,6 @@
 #include "cpu_backend/codegen/vector/cost.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/BlockFrequencyInfo.h>
 #include <llvm/Analysis/BranchProbabilityInfo.h>
 #include <llvm/Analysis/LoopInfo.h>
@@ -37,6 +38,16 @@ DenseSet<const Value*> find_data(const Function& kernel, const Shapes& shapes) {
     return data;
 }
 
+/// Whether the load's address follows from its own last result, so that a thread by itself waits for each one.
+bool chases(const Instruction& load) {
+    constexpr size_t max_values = 32;
+    SmallSetVector<const Value*, 16> following;
+    following.insert_range(load.users());
+    for (size_t index = 0; index < std::min(following.size(), max_values); ++index)
+        following.insert_range(following[index]->users());
+    return following.contains(&load);
+}
+
 class Estimate {
 public:
     Estimate(const Function& kernel, const Shapes& shapes, const Abilities& abilities)
@@ -45,7 +56,7 @@ public:
     bool splits_lanes(const BasicBlock* block) const { return data_.contains(block->getTerminator()); }
 
     Cost of(const Instruction& instruction) const {
-        constexpr double operation = 0.3, access = 0.6, division = 3, per_lane_overhead = 1;
+        constexpr double operation = 0.3, access = 0.6, latency = 4, division = 3, per_lane_overhead = 1;
         const double in_register = 1.0 / abilities_.register_lanes;
         if (isa<PHINode, BitCastInst, AddrSpaceCastInst, ExtractElementInst, InsertElementInst, GetElementPtrInst>(
                 instruction))
@@ -57,7 +68,7 @@ public:
                                 : shape.is_varying()                        ? abilities_.gather_cycles / 4
                                 : std::abs(shape.offset(1)) > 16 * elements ? abilities_.gather_cycles / 2
                                                                             : in_register;
-            return {access * elements, each * elements};
+            return {chases(instruction) ? latency : access * elements, each * elements};
         }
         if (is_guess(instruction)) return {0, in_register};
         if (is_shortcut(instruction)) return {12 * operation, 8 * operation * in_register};

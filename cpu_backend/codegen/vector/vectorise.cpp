@@ -155,9 +155,7 @@ Abilities abilities_of(const Host& host) {
             .gathers = has_avx512 || (host.has("avx2") && host.has("fast-gather")),
             .permutes = host.has("avx2"),
             .dot_products = host.has(has_avx512 ? "avx512vnni" : "avxvnni"),
-            .register_lanes = has_avx512        ? 16U
-                              : host.has("avx") ? 8U
-                                                : 4U,
+            .register_lanes = host.register_lanes(),
             .register_count = has_avx512 || !host.is_x86() ? 32U : 16U,
             .gather_cycles = has_avx512 && !host.is_amd() ? 1.0 : 2.0};
 }
