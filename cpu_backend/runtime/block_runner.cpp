@@ -105,6 +105,7 @@ void BlockRunner::run(Grid& grid, uint32_t participant) {
         },
         this, *stack_pages_);
     grid_ = &grid;
+    stall_period_ = 0;
     multiprocessor = participant % std::max(hidden.multiprocessors, 1U);
     stop_ = Stop::none;
     const auto start = [](void* runner) { static_cast<BlockRunner*>(runner)->run_blocks(); };

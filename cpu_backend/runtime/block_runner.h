@@ -89,7 +89,7 @@ private:
     Entry entry_ = nullptr;
     uint32_t groups_ = 0;
     bool is_scalar_ = false, suspends_ = false;
-    uint64_t group_stack_bytes_ = 0, touched_bytes_ = 0;
+    uint64_t group_stack_bytes_ = 0, touched_bytes_ = 0, stall_period_ = 0;
     system::Pages shared_pages_;
     std::optional<system::Pages> stack_pages_;
 

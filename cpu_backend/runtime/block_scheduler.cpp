@@ -109,7 +109,7 @@ void BlockRunner::exit() {
 void BlockRunner::yield() {
     if (++yields_ >= yields_before_stall * groups_) {
         yields_ = 0;
-        if (!grid_->stall()) stop(Stop::none);
+        if (!grid_->stall(stall_period_)) stop(Stop::none);
     }
     make_ready(current_);
     if (!is_scalar_) return suspend();

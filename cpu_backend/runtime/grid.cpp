@@ -1,6 +1,7 @@
 #include "cpu_backend/runtime/grid.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu_backend/runtime/block_runner.h"
 
@@ -11,8 +12,10 @@ using namespace std::chrono_literals;
 
 /// Less work than this is over before another thread could wake.
 constexpr auto worth_sharing = 15us;
-/// When no block has started for this long and one is waiting, it may be waiting for one that has no thread yet.
+/// When no block has started for this long and all are waiting, they may be waiting for one that has no thread yet.
 constexpr auto patience = 5ms;
+/// With more threads than cores, those that wait leave the cores to the others.
+constexpr auto nap = 50us;
 
 /// Made beforehand, since copying it takes no memory.
 const Error& no_memory = *new Error(Status::out_of_memory, "there is no memory to run a kernel");
@@ -49,6 +52,7 @@ void Grid::invite_helpers() {
 }
 
 void Grid::take_part(uint32_t participant) noexcept {
+    ++running_;
     try {
         BlockRunner::of_this_thread().run(*this, participant);
     } catch (const Error& error) {
@@ -56,6 +60,7 @@ void Grid::take_part(uint32_t participant) noexcept {
     } catch (const std::bad_alloc&) {
         fail(no_memory);
     }
+    --running_;
 }
 
 BlockRange Grid::take_blocks() {
@@ -68,20 +73,31 @@ BlockRange Grid::take_blocks() {
     return {first, first < blocks_ ? std::min(share, blocks_ - first) : 0};
 }
 
-bool Grid::stall() {
-    if (const uint64_t taken = taken_; taken < blocks_ && launch_.kernel->descriptor().polls) {
-        const std::lock_guard lock(mutex_);
-        const auto now = Clock::now();
-        if (taken != taken_at_last_stall_) {
-            taken_at_last_stall_ = taken;
-            last_progress_ = now;
-        } else if (now - last_progress_ > patience) {
-            last_progress_ = now;
-            has_invited_ = true;
-            pool_.insist(*this, 1);
-        }
+void Grid::add_thread_if_all_wait(uint64_t& last_period) {
+    const std::lock_guard lock(mutex_);
+    const auto now = Clock::now();
+    const uint64_t taken = taken_;
+    // A block that works, or has lost its core, does not come here. More threads would only take its time.
+    const bool is_stuck = taken == taken_at_period_start_ && stalled_ >= running_ && now - period_start_ > patience;
+    if (is_stuck || taken != taken_at_period_start_) {
+        ++period_;
+        period_start_ = now;
+        taken_at_period_start_ = taken;
+        stalled_ = 0;
     }
-    std::this_thread::yield();
+    if (std::exchange(last_period, period_) != period_) ++stalled_;
+    if (!is_stuck) return;
+    has_invited_ = true;
+    pool_.insist(*this, 1);
+}
+
+bool Grid::stall(uint64_t& last_period) {
+    if (taken_ < blocks_ && launch_.kernel->descriptor().polls) add_thread_if_all_wait(last_period);
+    if (running_ > pool_.width()) {
+        std::this_thread::sleep_for(nap);
+    } else {
+        std::this_thread::yield();
+    }
     return !ended_;
 }
 

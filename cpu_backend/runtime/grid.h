@@ -35,14 +35,16 @@ public:
 
     const GridLaunch& launch() const { return launch_; }
     BlockRange take_blocks();
-    /// A block can do nothing but wait for another. Returns false if the launch has ended.
-    bool stall();
+    /// A block can do nothing but wait for another. Returns false if the launch has ended. `last_period` is the
+    /// calling thread's own, and starts as 0.
+    bool stall(uint64_t& last_period);
     void abort() { ended_ = true; }
     void fail(const Error& error);
 
 private:
     void take_part(uint32_t participant) noexcept override;
     void invite_helpers();
+    void add_thread_if_all_wait(uint64_t& last_period);
 
     const GridLaunch& launch_;
     ThreadPool& pool_;
@@ -52,8 +54,11 @@ private:
     std::atomic<bool> ended_ = false, has_invited_ = false;
     std::mutex mutex_;
     std::optional<Error> fault_;
-    uint64_t taken_at_last_stall_ = 0;
-    Clock::time_point last_progress_;
+    std::atomic<uint32_t> running_ = 0;
+    // A period ends when a block starts or a thread is added.
+    uint64_t period_ = 0, taken_at_period_start_ = 0;
+    Clock::time_point period_start_;
+    uint32_t stalled_ = 0;
     alignas(64) std::atomic<uint64_t> taken_ = 0;
 };
 
