@@ -1,5 +1,9 @@
 #include "bench/cpu/ceilings.h"
 
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
@@ -36,6 +40,15 @@ template <typename Element>
 auto pointers(const Arguments& arguments) {
     return std::tuple(static_cast<Element*>(arguments.output), static_cast<const Element*>(arguments.inputs[0]),
                       static_cast<const Element*>(arguments.inputs[1]));
+}
+
+Floats reciprocal_root(Floats x) {
+#ifdef __AVX512F__
+    const Floats estimate = _mm512_rsqrt14_ps(x);
+    return estimate * (1.5F - 0.5F * x * estimate * estimate);
+#else
+    return 1 / __builtin_elementwise_sqrt(x);
+#endif
 }
 
 void saxpy(const Arguments& arguments, unsigned first, unsigned end) {
@@ -116,7 +129,7 @@ void nbody(const Arguments& arguments, unsigned first, unsigned end) {
         for (size_t i = 0; i < 3 * lanes; ++i) own[i % 3][i / 3] = bodies[(start + i / 3) * 4 + i % 3];
         for (const float* other = bodies; other < bodies + size_t{4} * arguments.numbers[0]; other += 4) {
             const Floats dx = other[0] - own[0], dy = other[1] - own[1], dz = other[2] - own[2];
-            const Floats closeness = 1 / __builtin_elementwise_sqrt(dx * dx + dy * dy + dz * dz + 0.01F);
+            const Floats closeness = reciprocal_root(dx * dx + dy * dy + dz * dz + 0.01F);
             const Floats pull = other[3] * closeness * closeness * closeness;
             force[0] += dx * pull;
             force[1] += dy * pull;
@@ -178,12 +191,13 @@ void hash(const Arguments& arguments, unsigned first, unsigned end) {
 void nearest(const Arguments& arguments, unsigned first, unsigned end) {
     const auto [labels, points, centres] = pointers<float>(arguments);
     const size_t dimensions = arguments.numbers[0];
-    constexpr unsigned together = 4;
+    constexpr unsigned together = 2 * chains;
     for (size_t start = first * size_t{128}; start < end * size_t{128}; start += lanes) {
         Floats own[32], least = 1e30F;
-        for (size_t lane = 0; lane < lanes; ++lane) {
-            for (size_t d = 0; d < dimensions; ++d)
-                std::memcpy(reinterpret_cast<float*>(&own[d]) + lane, &points[(start + lane) * dimensions + d], 4);
+        for (size_t d = 0; d < dimensions; ++d) {
+            Floats column{};
+            for (size_t lane = 0; lane < lanes; ++lane) column[lane] = points[(start + lane) * dimensions + d];
+            own[d] = column;
         }
         Words label = 0;
         for (unsigned centre = 0; std::cmp_less(centre, arguments.numbers[1]); centre += together) {
