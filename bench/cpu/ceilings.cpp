@@ -124,18 +124,24 @@ void scan(const Arguments& arguments, unsigned first, unsigned end) {
 
 void nbody(const Arguments& arguments, unsigned first, unsigned end) {
     const auto [forces, bodies, unused] = pointers<float>(arguments);
-    for (size_t start = first * size_t{128}; start < end * size_t{128}; start += lanes) {
-        Floats own[3] = {}, force[3] = {};
-        for (size_t i = 0; i < 3 * lanes; ++i) own[i % 3][i / 3] = bodies[(start + i / 3) * 4 + i % 3];
-        for (const float* other = bodies; other < bodies + size_t{4} * arguments.numbers[0]; other += 4) {
-            const Floats dx = other[0] - own[0], dy = other[1] - own[1], dz = other[2] - own[2];
-            const Floats closeness = reciprocal_root(dx * dx + dy * dy + dz * dz + 0.01F);
-            const Floats pull = other[3] * closeness * closeness * closeness;
-            force[0] += dx * pull;
-            force[1] += dy * pull;
-            force[2] += dz * pull;
+    for (size_t start = first * size_t{128}; start < end * size_t{128}; start += chains * lanes) {
+        Floats own[chains][3] = {}, force[chains][3] = {};
+        for (size_t i = 0; i < chains * lanes; ++i) {
+            for (size_t axis = 0; axis < 3; ++axis) own[i / lanes][axis][i % lanes] = bodies[(start + i) * 4 + axis];
         }
-        for (size_t i = 0; i < 3 * lanes; ++i) forces[(start + i / 3) * 4 + i % 3] = force[i % 3][i / 3];
+        for (const float* other = bodies; other < bodies + size_t{4} * arguments.numbers[0]; other += 4) {
+            for (size_t i = 0; i < chains; ++i) {
+                const Floats dx = other[0] - own[i][0], dy = other[1] - own[i][1], dz = other[2] - own[i][2];
+                const Floats closeness = reciprocal_root(0.01F + dx * dx + dy * dy + dz * dz);
+                const Floats pull = other[3] * closeness * (closeness * closeness);
+                force[i][0] += dx * pull;
+                force[i][1] += dy * pull;
+                force[i][2] += dz * pull;
+            }
+        }
+        for (size_t i = 0; i < chains * lanes; ++i) {
+            for (size_t axis = 0; axis < 3; ++axis) forces[(start + i) * 4 + axis] = force[i / lanes][axis][i % lanes];
+        }
     }
 }
 
