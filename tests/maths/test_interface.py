@@ -69,13 +69,15 @@ class Interface(Case):
             "kernel multiply_rows_f32", self.python(PRODUCT, ZLUDA_LOG="compile", ZLUDA_BLAS="portable").stderr
         )
 
-    def test_a_program_may_end_while_products_run(self):
-        setup = (
-            "import test_cublas as t; one = t.S.scalar(1); a, c = (t.cuda_new('cuMemAlloc_v2', 1 << 20) for _ in 'ac')"
-        )
-        call = "t.blas.Sgemm(t.handle, 0, 0, 512, 512, 512, one, a, 512, a, 512, one, c, 512)"
-        result = self.python(f"{setup}; [{call} for _ in range(100)]")
-        self.assertEqual((result.returncode, result.stderr), (0, ""))
+    @each(order=(256, 4096))
+    def test_a_program_may_end_while_products_run(self, order):
+        """The larger would take many minutes."""
+        setup = f"import test_cublas as t; one = t.S.scalar(1); n = {order}"
+        allocate = "a, c = (t.cuda_new('cuMemAlloc_v2', 4 * n * n) for _ in 'ac')"
+        call = "t.blas.Sgemm(t.handle, 0, 0, n, n, n, one, a, n, a, n, one, c, n)"
+        result = self.python(f"{setup}; {allocate}; [{call} for _ in range(n)]")
+        self.assertEqual(result.returncode, 0)
+        self.assertRegex(result.stderr, r"\A(.*exiting before its queued work is done\n)?\Z")
 
     def test_work_goes_on_after_the_device_is_reset(self):
         norm = "t.Vectors().test_first_of_equals_and_empty_vectors()"

@@ -21,7 +21,8 @@ using namespace std::chrono_literals;
 constexpr auto time_to_finish = 2s;
 
 std::atomic<bool> is_exiting = false;
-bool has_given_up = false;
+std::atomic<bool> has_given_up = false, takes_library_work = true;
+std::atomic<int> library_works = 0, running_library_parts = 0;
 
 bool is_busy(Stream& stream) try { return !stream.queue().is_idle(); } catch (const Error&) {
     return false;  // After a fault, the rest of its work is dropped.
@@ -34,6 +35,24 @@ bool has_work() {
         }
     }
     return false;
+}
+
+void end_library_work() {
+    takes_library_work = false;
+    if (is_forked() || os::other_threads_are_gone()) return;
+    const auto deadline = std::chrono::steady_clock::now() + time_to_finish;
+    while (library_works > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(1ms);
+    if (library_works == 0) return;
+    {
+        const Call call(Call::any_time);
+        for (Context* context : Context::all()) {
+            if (context->active)
+                context->record_fault(CUDA_ERROR_DEINITIALIZED,
+                                      "the process is exiting before its queued work is done");
+        }
+    }
+    has_given_up = true;
+    while (running_library_parts > 0) std::this_thread::sleep_for(1ms);
 }
 
 /// This runs after the handlers that the program and the CUDA runtime have given to atexit.
@@ -65,11 +84,28 @@ void refuse_to_hold_up_exit() {
     if (settings().cpu.checks.any()) return;
     const auto deadline = std::chrono::steady_clock::now() + time_to_finish;
     while (has_work()) {
-        has_given_up |= std::chrono::steady_clock::now() > deadline;
+        if (std::chrono::steady_clock::now() > deadline) has_given_up = true;
         require(!has_given_up, CUDA_ERROR_DEINITIALIZED, "the process is exiting while kernels run");
         const Unlocked unlocked;
         std::this_thread::sleep_for(1ms);
     }
+}
+
+LibraryWork::LibraryWork() {
+    // Handlers run before the destructors of libraries.
+    [[maybe_unused]] static const int registered = std::atexit(end_library_work);
+    ++library_works;
+    if (takes_library_work) return;
+    --library_works;
+    reject(CUDA_ERROR_NOT_SUPPORTED, "the process is exiting");
+}
+
+LibraryWork::~LibraryWork() { --library_works; }
+
+void LibraryWork::run_part(void (*run)(void*, uint64_t), void* argument, uint64_t part) {
+    ++running_library_parts;
+    if (!has_given_up) run(argument, part);
+    --running_library_parts;
 }
 
 void report_leaks(const Context* context) {

@@ -3,11 +3,8 @@
 // The work is cut into tiles for the device's own threads. A tile of a matrix that BLAS cannot take as it lies (16-bit
 // elements, a triangle, odd strides) passes through a buffer.
 #include <algorithm>
-#include <atomic>
-#include <chrono>
 #include <climits>
-#include <cstdlib>
-#include <thread>
+#include <cmath>
 
 #include "backend/native.h"
 #include "zluda/common/installation.h"
@@ -22,24 +19,14 @@ enum Cblas : int { by_columns = 102, upper = 121, lower, non_unit = 131, unit, l
 
 /// The edge of a buffered tile, and the fewest multiplications that are worth another thread.
 constexpr Index buffered_edge = 384, grain = 1 << 19;
+/// The most multiplications in a part, which an exit has to wait for.
+constexpr double longest_part = 0x1p35;
 
 struct OpenBlas {
     void *gemm[4], *gemv[4], *trsm[4];  ///< by Type
     /// Our own copy works on the device's threads. One that the program may share keeps its threads and their number.
     Index max_threads = 1;
 };
-
-using Clock = std::chrono::steady_clock;
-std::atomic<int> running_calls = 0;
-std::atomic<Clock::time_point> last_return;
-
-/// OpenBLAS unmaps its buffers as the process ends, so the work that is still queued has to finish first.
-void wait_for_last_call() {
-    using namespace std::chrono_literals;
-    const auto deadline = Clock::now() + 10s;
-    while ((running_calls > 0 || Clock::now() - last_return.load() < 100ms) && Clock::now() < deadline)
-        std::this_thread::sleep_for(1ms);
-}
 
 std::optional<OpenBlas> open() {
     const std::string own = library_folder() + "/openblas/libscipy_openblas.so";
@@ -48,15 +35,12 @@ std::optional<OpenBlas> open() {
         {own, other}, os::is_windows ? "there is no OpenBLAS; put libopenblas.dll beside this library"
                                      : "there is no OpenBLAS; install libopenblas.so.0");
     if (!opened) return std::nullopt;
-    // The first call may still be on its way.
-    last_return = Clock::now();
     const auto find = [&](const std::string& name) {
         for (const char* prefix : {"scipy_", ""}) {
             if (void* function = opened->library.find((prefix + name).c_str())) return function;
         }
         fail(Status::not_found, "{} is not OpenBLAS: it lacks {}", opened->file, name);
     };
-    std::atexit(wait_for_last_call);
     OpenBlas blas;
     for (int type = 0; type < 4; ++type) {
         const std::string start = format("cblas_{}", "sdcz"[type]);
@@ -76,9 +60,6 @@ const OpenBlas* openblas() {
     return blas ? &*blas : nullptr;
 }
 
-template <typename T>
-constexpr Type type_of = static_cast<Type>((is_complex_number<T> ? 2 : 0) + (sizeof(Real<T>) == sizeof(double)));
-
 /// CBLAS takes real factors by value, and complex ones by address.
 template <typename T>
 auto factor(const T& value) {
@@ -91,10 +72,7 @@ auto factor(const T& value) {
 
 template <typename T, typename... Arguments>
 void call(void* const (&functions)[4], Arguments... arguments) {
-    ++running_calls;
     reinterpret_cast<void (*)(Arguments...)>(functions[static_cast<int>(type_of<T>)])(arguments...);
-    last_return = Clock::now();
-    --running_calls;
 }
 
 template <typename Body>
@@ -106,7 +84,8 @@ void share_out(void* queue, Index parts, const Body& body) {
 /// Into how many parts each of `batch` equal jobs is cut.
 Index parts_for(void* queue, Index batch, double multiplications) {
     const Index threads = least<Index>(static_cast<backend::HostThreads*>(queue)->count(), openblas()->max_threads);
-    return static_cast<Index>(std::clamp<double>(multiplications / grain, 1, parts_of(threads, batch)));
+    const double at_once = std::floor(std::clamp<double>(multiplications / grain, 1, parts_of(threads, batch)));
+    return static_cast<Index>(at_once * std::ceil(multiplications / at_once / longest_part));
 }
 
 template <typename T>

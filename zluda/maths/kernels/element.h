@@ -101,6 +101,11 @@ Real<T> imaginary_part([[maybe_unused]] T x) {
 }
 
 template <typename T>
+inline constexpr Type type_of =
+    __is_same(T, int) ? Type::i32
+                      : static_cast<Type>((is_complex_number<T> ? 2 : 0) + (sizeof(Real<T>) == sizeof(double)));
+
+template <typename T>
 T conjugate(T x) {
     if constexpr (is_complex_number<T>) x.im = -x.im;
     return x;
