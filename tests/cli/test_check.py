@@ -90,7 +90,7 @@ class Check(Case):
         self.assertIn("a.exe: yes", answer("cublas64_13.dll", "cublasSgemm_v2", 0))
         self.assertIn("it needs cublas64_11.dll", answer("cublas64_11.dll", "cublasSgemm_v2", 1))
         self.assertIn("cublasUnheardOf, which is not exported", answer("cublas64_12.dll", "cublasUnheardOf", 1))
-        self.assertIn("it may call cublasXtSgemm", answer("cublas64_12.dll", "cublasXtSgemm", 1))
+        self.assertIn("it may call cublasXtSetCpuRatio", answer("cublas64_12.dll", "cublasXtSetCpuRatio", 1))
         for name, status in (("libcublasLt.so.13.1.0", 0), ("libcudnn_ops.so.9", 0), ("libcudnn.so.8", 1)):
             shutil.copy(PROGRAMS / "machine-code-only", self.folder / name)
             self.assertEqual("ours takes its place" in self.zluda("check", name, status=status).stdout, status == 0)

@@ -70,7 +70,7 @@ def ctc(x, labels):
     return -np.log(total)
 
 
-def recur(cell, x, h, c, weights, directions):
+def recur(cell, x, h, c, weights, directions, clip):
     """One sequence. Each pass has an input matrix, a recurrent one, their biases, and perhaps a projection."""
     h, c = h.copy(), c.copy()
     for layer in range(len(weights) // directions):
@@ -81,7 +81,7 @@ def recur(cell, x, h, c, weights, directions):
                 given, fed = w @ value + bw, r @ h[number] + br
                 total = given + fed
                 if cell == "LSTM":
-                    c[number] = sigmoid(total[1]) * c[number] + sigmoid(total[0]) * np.tanh(total[2])
+                    c[number] = np.clip(sigmoid(total[1]) * c[number] + sigmoid(total[0]) * np.tanh(total[2]), *clip)
                     h[number] = projection @ (sigmoid(total[3]) * np.tanh(c[number]))
                 elif cell == "GRU":
                     fresh = np.tanh(given[2] + sigmoid(total[0]) * fed[2])

@@ -100,19 +100,19 @@ class Vector(Device):
 
 
 class Vectors(Case):
-    @each(kind=KINDS, n=(5, 4500))
-    def test_reductions(self, kind, n):
-        x, y, real = kind.random(n), kind.random(n), REAL_OF[kind]
-        dx, dy = Vector(x, kind, 2), Vector(y, kind, -1)
+    @each(kind=KINDS, n=(5, 4500), increments=((2, -1), (1, 1)))
+    def test_reductions(self, kind, n, increments):
+        x, y, real, (incx, incy) = kind.random(n), kind.random(n), REAL_OF[kind], increments
+        dx, dy = Vector(x, kind, incx), Vector(y, kind, incy)
         prefix, size = {C: "Sc", Z: "Dz"}.get(kind, kind.letter), abs(x.real) + abs(x.imag)
         for name, expected in (("nrm2", np.linalg.norm(x)), ("asum", size.sum())):
-            getattr(blas, prefix + name)(handle, n, dx, 2, result := real.scalar(0))
+            getattr(blas, prefix + name)(handle, n, dx, incx, result := real.scalar(0))
             self.close(result, [expected], kind)
         for name, expected in (("dotu", x @ y), ("dotc", x.conj() @ y)):
-            routine(kind, "dot", name)(n, dx, 2, dy, -1, result := kind.scalar(0))
+            routine(kind, "dot", name)(n, dx, incx, dy, incy, result := kind.scalar(0))
             self.close(result, [expected], kind)
         for name, expected, index in (("amax", size.argmax(), np.int32), ("amin_64", size.argmin(), np.int64)):
-            getattr(blas, f"I{kind.letter.lower()}{name}")(handle, n, dx, 2, result := np.full(1, -1, index))
+            getattr(blas, f"I{kind.letter.lower()}{name}")(handle, n, dx, incx, result := np.full(1, -1, index))
             self.assertEqual(result[0], expected + 1)
 
     @each(scale=(1e30, 1e-30))
@@ -398,6 +398,11 @@ class Matrices(Case):
         self.close(packed, pack(a[:, :5], side), kind)
         self.close(square, half(a[:, :5], side, 0), kind)
 
+    def test_geam_without_a_second_factor(self):
+        a, c = S.random(3, 5), Columns(np.zeros((5, 3)), S)
+        blas.Sgeam(handle, 1, 1, 5, 3, S.scalar(2), da := Columns(a, S), da.ld, None, da, da.ld, c, c.ld)
+        self.close(c, 2 * a.T, S)
+
 
 class Factorisations(Case):
     @each(kind=KINDS, operation=OPS)
@@ -435,6 +440,42 @@ class Factorisations(Case):
         self.assertEqual([*info.get(), *status], [0, 0, 0])
 
 
+class HostMatrices(Case):
+    """cuBLASXt. NumPy's rows are its columns, so every matrix is transposed on the way."""
+
+    def setUp(self):
+        self.handle = blas.new("XtCreate")
+        self.addCleanup(blas.XtDestroy, self.handle)
+        self.fails(
+            K.STATUS_NOT_INITIALIZED, self.call, S, "gemm", 0, 0, 0, 0, 0, *[None, None, 1, None, 1, None, None, 1]
+        )
+        blas.XtDeviceSelect(self.handle, 1, np.zeros(1, np.int32))
+
+    def call(self, kind, name, *arguments):
+        """Gives the last matrix afterwards."""
+        given = []
+        for each_one in arguments:
+            if np.ndim(each_one) == 2:
+                given += [last := kind.stored(np.pad(each_one, ((0, 1), (0, 0))).T).copy(), len(each_one) + 1]
+            else:
+                given.append(each_one)
+        getattr(blas, f"Xt{kind.letter}{name}")(self.handle, *given)
+        return last.T[:-1]
+
+    @each(kind=chosen(S, Z))
+    def test_routines(self, kind):
+        (alpha, beta, pa, pb), a, b, c = factors(kind), kind.random(4, 3), kind.random(4, 3), kind.random(4, 4)
+        square, triangle = mirrored(kind, 3, False), np.tril(well_conditioned(kind, 4, 4))
+        self.close(self.call(kind, "gemm", 0, 1, 4, 4, 3, pa, a, b, pb, c), alpha * a @ b.T + beta * c, kind)
+        for name, stored in (("symm", half(square, LOWER)), ("spmm", kind.stored(pack(square, LOWER)))):
+            self.close(self.call(kind, name, 1, LOWER, 4, 3, pa, stored, b, pb, a), alpha * b @ square + beta * a, kind)
+        for name, given, product in (("k", [a], a @ a.T), ("kx", [a, b], a @ b.T), ("2k", [a, b], a @ b.T + b @ a.T)):
+            got = self.call(kind, "syr" + name, LOWER, 1, 4, 3, pa, *(x.T for x in given), pb, c)
+            self.close(got, half(alpha * product + beta * c, LOWER, c), kind)
+        self.close(self.call(kind, "trmm", 0, LOWER, 0, 0, 4, 3, pa, triangle, a, b), alpha * triangle @ a, kind)
+        self.close(triangle @ self.call(kind, "trsm", 0, LOWER, 0, 0, 4, 3, pa, triangle, a), alpha * a, kind)
+
+
 class Interface(Case):
     def test_bad_arguments(self):
         one, a = S.scalar(1), Device(np.ones(64), S)
@@ -446,7 +487,7 @@ class Interface(Case):
         self.fails(K.STATUS_INVALID_VALUE, blas.Ssyrk, handle, 2, 0, 4, 4, one, a, 4, one, a, 4)
         self.fails(K.STATUS_INVALID_VALUE, blas.SetPointerMode, handle, 2)
         self.fails(K.STATUS_NOT_SUPPORTED, blas.GemmEx, *good[:8], 2, 4, a, 0, 4, one, a, 0, 4, K.COMPUTE_32F, -1)
-        self.fails(K.STATUS_NOT_SUPPORTED, blas.XtCreate, np.zeros(1))
+        self.fails(K.STATUS_NOT_SUPPORTED, blas.SetLoggerCallback, None)
         self.fails(
             K.STATUS_INVALID_VALUE, blas.SgetrsBatched, handle, 0, 4, 1, a, 3, a, a, 4, info := np.zeros(1, np.int32), 1
         )

@@ -55,6 +55,32 @@ class Matrix(Columns):
         return super().get().swapaxes(-1, -2) if self.by_rows else super().get()
 
 
+class Tiles(Device):
+    """In one of the orders with tiles of 32 columns, as the header describes them."""
+
+    def __init__(self, values, kind, order):
+        # How a tile's rows and columns split, and in which order the parts lie.
+        rows, columns, axes = {
+            "COL32": ((1,), (32,), (0, 1)),
+            "COL4_4R2_8C": ((4, 2), (8, 4), (1, 2, 0, 3)),
+            "COL32_2R_4R4": ((4, 4, 2), (32,), (1, 0, 2, 3)),
+        }[order]
+        height = int(np.prod(rows))
+        i, j = np.indices(values.shape)
+        digits = np.unravel_index(i % height * 32 + j % 32, rows + columns)
+        within = np.ravel_multi_index([digits[axis] for axis in axes], [(rows + columns)[axis] for axis in axes])
+        ld = -(-len(values) // height) * height * 32 + 32
+        self.places, stored = j // 32 * ld + i // height * height * 32 + within, np.zeros(ld * 3)
+        stored[self.places] = values
+        super().__init__(stored, kind)
+        self.layout = lt.new("MatrixLayoutCreate", kind.cuda_type, *values.shape, ld)
+        order = np.int32(getattr(K, "ORDER_" + order))
+        set_attributes(lt.MatrixLayoutSetAttribute, "MATRIX_LAYOUT_", self.layout, ORDER=order)
+
+    def get(self):
+        return super().get()[self.places]
+
+
 def multiplication(compute, factor, **attributes):
     descriptor = lt.new("MatmulDescCreate", COMPUTE[compute], factor.cuda_type)
     return set_attributes(lt.MatmulDescSetAttribute, "MATMUL_DESC_", descriptor, **attributes)
@@ -145,6 +171,16 @@ class Products(Case):
         a, dd = BYTE.random(8, 8), Matrix(np.zeros((8, 8)), BYTE)
         matmul(multiplication(INT, S), S.scalar(1 / 64), Matrix(a, BYTE), Matrix(a, BYTE), S.scalar(0), dd, dd)
         self.close(dd, np.clip(np.round(a @ a / 64), -128, 127), BYTE)
+
+    @each(order=("COL4_4R2_8C", "COL32_2R_4R4"))
+    def test_tiles(self, order):
+        a, b, c, one = BYTE.random(5, 40), BYTE.random(45, 40), INT.random(5, 45), INT.scalar(1)
+        given, db, dc = Matrix(b, BYTE), Tiles(b * 0, BYTE, order), Tiles(c, INT, "COL32")
+        transform = lt.new("MatrixTransformDescCreate", 0)
+        lt.MatrixTransform(handle, transform, S.scalar(1), given, given.layout, None, None, None, db, db.layout, None)
+        self.close(db, b, BYTE)
+        matmul(multiplication(INT, INT, TRANSB=np.int32(1)), one, Tiles(a, BYTE, "COL32"), db, one, dc, dc)
+        self.close(dc, a @ b.T + c, INT)
 
     def test_transform(self):
         a, b = H.random(5, 7), S.random(7, 5)

@@ -1,5 +1,6 @@
 """cuDNN against NumPy."""
 
+import math
 import os
 import unittest
 
@@ -51,6 +52,17 @@ SHAPES = {
 LARGE = {
     "rows": ((1, 4, 600, 500), (2, 4, 5, 5), (2, 1), (2, 1), (2, 1)),
     "images": ((5, 4, 200, 200), (2, 4, 3, 3), (1, 1), (1, 1), (1, 1)),
+}
+
+erf = np.vectorize(math.erf)
+POINTWISE = {
+    "ADD_SQUARE": lambda x: x + x * x,
+    "CEIL": np.ceil,
+    "FLOOR": np.floor,
+    "RECIPROCAL": np.reciprocal,
+    "ERF": erf,
+    "GELU_FWD": lambda x: x * (1 + erf(x / np.sqrt(2))) / 2,
+    "SOFTPLUS_FWD": lambda x: np.logaddexp(x, 0),
 }
 
 
@@ -128,6 +140,49 @@ class Convolutions(Gradients):
             [backend("OPERATION_MATMUL", "OPERATION_MATMUL", ADESC=node(a), BDESC=node(b), CDESC=node(c))], (a, b, c)
         )
         self.close(c, a.get() @ b.get(), S)
+
+    @each(result="yxw")
+    def test_a_dimension_for_the_groups(self, result):
+        shapes, movement = (*SHAPES["grouped"][:2], (2, 6, 5, 3)), SHAPES["grouped"][2:]
+        plain = {name: Tensor(S.random(*shape), S) for name, shape in zip("xwy", shapes, strict=True)}
+        grouped = {
+            name: Tensor(np.stack(np.split(tensor.get(), 2, int(name != "w")), int(name != "w")), S)
+            for name, tensor in plain.items()
+        }
+        for tensors in (plain, grouped):
+            execute([convolution_node(result, *map(node, tensors.values()), *movement)], tensors.values())
+        self.close(grouped[result].get().ravel(), plain[result].get().ravel(), S)
+
+    @each(name=list(POINTWISE))
+    def test_pointwise_and_reduction(self, name):
+        x, function = S.random(2, 3, 4) * 3, POINTWISE[name]
+        tx, ty, ones, sums = Tensor(x, S), blank(x, S), Tensor(x * 0 + 1, S), blank(x[:, :1], S)
+        total = backend("REDUCTION", "REDUCTION", OPERATOR=("REDUCTION_OPERATOR_TYPE", K.REDUCE_TENSOR_ADD))
+        second = {"BDESC": node(tx)} if name == "ADD_SQUARE" else {}
+        execute(
+            [
+                backend("OPERATION_REDUCTION", "OPERATION_REDUCTION", DESC=total, XDESC=node(ty), YDESC=node(sums)),
+                pointwise_node(name, XDESC=node(tx), YDESC=node(ty), **second),
+            ],
+            (tx, ty, sums),
+        )
+        self.close(ty, function(x), S)
+        self.close(sums, function(x).sum(1, keepdims=True), S)
+        if name.endswith("FWD"):
+            slope = pointwise_node(name.replace("FWD", "BWD"), XDESC=node(tx), DYDESC=node(ones), DXDESC=node(ty))
+            execute([slope], (tx, ty, ones))
+            self.is_gradient(ty, lambda v: function(v).sum(), x, S)
+
+    @each(direction=("Forward", "BackwardData", "BackwardFilter"), takes_data=BOTH)
+    def test_find_gives_times(self, direction, takes_data):
+        x, w, y = (Tensor(S.random(*shape), S) for shape in (*SHAPES["plain"][:2], (2, 4, 6, 6)))
+        order = {"Forward": "xwy", "BackwardData": "wyx", "BackwardFilter": "xyw"}[direction]
+        a, b, c = ({"x": x.both, "w": w.as_filter(), "y": y.both}[name][: 1 + takes_data] for name in order)
+        count, found = integers([0]), np.full((2, 12), -1, np.float32)
+        find = getattr(dnn, f"FindConvolution{direction}Algorithm" + "Ex" * takes_data)
+        find(handle, *a, *b, convolution(*SHAPES["plain"][2:]), *c, 2, count, found, *[None, 0] * takes_data)
+        self.assertEqual(count[0], 2)
+        self.assertGreater(found[:, 2].min(), 0)
 
     def test_queries_and_bad_arguments(self):
         x, w, y = (Tensor(S.random(*shape), S) for shape in (*SHAPES["plain"][:2], (2, 4, 6, 6)))
@@ -292,6 +347,55 @@ class Layers(Gradients):
         dnn.ConvolutionBackwardBias(handle, alpha, *ta.both, beta, *sums.both)
         self.close(sums.get().ravel(), rows.sum(1), kind)
 
+    @each(kind=chosen(S, D, H), name=("MIN", "MAX", "AMAX"))
+    def test_places_of_extremes(self, kind, name):
+        a, (alpha, beta) = np.round(kind.random(2, 3, 4, 5) * 4), factors(kind, 2)
+        rows, results = a.swapaxes(1, 2).swapaxes(0, 1).reshape(4, -1), blank(a[:1, :1, :, :1], kind)
+        rows, places = {"MIN": -rows, "MAX": rows, "AMAX": abs(rows)}[name], Device(integers([-1] * 4))
+        how = described("ReduceTensor", getattr(K, "REDUCE_TENSOR_" + name), 0, 0, 1, 0)
+        dnn.ReduceTensor(handle, how, places, 16, None, 0, alpha, *Tensor(a, kind, "last").both, beta, *results.both)
+        self.assertEqual(places.get().tolist(), rows.argmax(1).tolist())
+        self.close(results.get().ravel(), rows.max(1) * (-2 if name == "MIN" else 2), kind)
+
+    @each(propagates=BOTH)
+    def test_nan_goes_as_the_descriptor_asks(self, propagates):
+        x, (one, zero) = np.array([[[[np.nan, -1, 3, np.nan]]]]), factors(S)
+        tx, twos, y, top = Tensor(x, S), Tensor(np.full(x.shape, 2.0), S), blank(x, S), blank(x[..., :1], S)
+        maximum = np.maximum if propagates else np.fmax
+        relu = described("Activation", K.ACTIVATION_RELU, propagates, 0)
+        dnn.ActivationForward(handle, relu, one, *tx.both, zero, *y.both)
+        self.close(y, maximum(x, 0), S)
+        for a, b in ((tx, twos), (twos, tx)):
+            how = described("OpTensor", K.OP_TENSOR_MAX, 0, propagates)
+            dnn.OpTensor(handle, how, one, *a.both, one, *b.both, zero, *y.both)
+            self.close(y, maximum(x, 2), S)
+        how = described("ReduceTensor", K.REDUCE_TENSOR_MAX, 0, propagates, 0, 0)
+        dnn.ReduceTensor(handle, how, None, 0, None, 0, one, *tx.both, zero, *top.both)
+        self.close(top, maximum.reduce(x, 3, keepdims=True), S)
+
+    def test_normalisation_under_its_other_name(self):
+        x, dy, scale, bias = S.random(4, 3, 2, 5), S.random(4, 3, 2, 5), S.random(1, 3, 1, 1), S.random(1, 3, 1, 1)
+        tx, z, y, dx, dz, blend = Tensor(x, S), Tensor(dy, S), *(blank(x, S) for _ in range(3)), factors(S)
+        ts, tb, mean, variance, *slopes = (Tensor(v, S) for v in (scale, bias, *[bias * 0] * 4))
+        how, spaces = (K.NORM_PER_CHANNEL, K.NORM_OPS_NORM_ADD_ACTIVATION, 0), (None, 0, None, 0, 1)
+        relu, statistics = described("Activation", K.ACTIVATION_RELU, 0, 0), dnn.new("CreateTensorDescriptor")
+        dnn.DeriveNormTensorDescriptor(ts.shape, statistics, tx.shape, how[0], 1)
+
+        def function(v):
+            return np.maximum(networks.batch_norm(v, scale, bias, (0, 2, 3)) + dy, 0)
+
+        given, kept = (*blend, *tx.both, *ts.both, tb), (statistics, mean, variance)
+        dnn.NormalizationForwardTraining(handle, *how, *given, 1, *kept, 1e-3, 0, 0, relu, *z.both, *y.both, *spaces)
+        self.close(y, function(x), S)
+        tensors = (*tx.both, *y.both, *z.both, *dz.both, *dx.both, *ts.both, tb, *slopes)
+        dnn.NormalizationBackward(handle, *how, *blend, *blend, *tensors, 1e-3, statistics, 0, 0, relu, *spaces)
+        self.is_gradient(dx, lambda v: (function(v) * dy).sum(), x, S)
+        self.close(dz, dy * (function(x) > 0), S)
+        dnn.NormalizationForwardInference(handle, how[0], 0, 0, *given, *kept, 0, 0, 0, *y.both, 1e-3, 1)
+        self.close(y, (x - mean.get()) / np.sqrt(variance.get() + 1e-3) * scale + bias, S)
+        dnn.QueryRuntimeError(handle, status := integers([-1]), K.ERRQUERY_BLOCKING, None)
+        self.assertEqual(status[0], K.STATUS_SUCCESS)
+
     def test_dropout(self):
         ones, states, reserve = np.ones((1, 1, 40, 50)), Device(np.zeros(32)), Device(np.zeros(250))
         how, x, first, second = described("Dropout", handle, 0.25, states, 256, 5), *(Tensor(ones, S) for _ in range(3))
@@ -417,6 +521,9 @@ class Recurrent(Gradients):
             1,
             setter="SetRNNDescriptor_v8",
         )
+        clip = (-0.25, 0.375) if cell == "LSTM" and directions == 1 else (-np.inf, np.inf)
+        if np.isfinite(clip[0]):
+            dnn.RNNSetClip_v9(network, K.RNN_CLIP_MINMAX, *clip)
         dnn.GetRNNWeightSpaceSize(handle, network, size)
         weight_bytes = int(size[0])
         given = {
@@ -438,7 +545,7 @@ class Recurrent(Gradients):
             )
             for i, length in enumerate(self.LENGTHS):
                 results[0][:length, i], results[1][:, i], results[2][:, i] = networks.recur(
-                    cell, x[:length, i], h[:, i], c[:, i], weights, directions
+                    cell, x[:length, i], h[:, i], c[:, i], weights, directions, clip
                 )
             return results
 

@@ -52,8 +52,8 @@ class Interface(Case):
         self.assertIn("/absent/libcublas.so.11", result.stderr)
 
     def test_the_dump_has_calls_and_refusals(self):
-        result = self.python(PRODUCT + "; t.blas.file.cublasXtCreate(None)", ZLUDA_DUMP=str(self.folder))
-        self.assertIn("cublasXtCreate gave CUBLAS_STATUS_NOT_SUPPORTED: cuBLASXt", result.stderr)
+        result = self.python(PRODUCT + "; t.blas.file.cublasUint8gemmBias()", ZLUDA_DUMP=str(self.folder))
+        self.assertIn("cublasUint8gemmBias gave CUBLAS_STATUS_NOT_SUPPORTED: it is deprecated", result.stderr)
         self.assertRegex(
             next(self.folder.glob("*/calls.txt")).read_text(),
             r"cublasSgemm_v2\(.*m=5, n=6, k=7.* -> CUBLAS_STATUS_SUCCESS",

@@ -58,8 +58,8 @@ function(maths_library name version pattern)
 endfunction()
 
 maths_front(cublas cublas/common.cpp cublas/handle.cpp cublas/level1.cpp cublas/level2.cpp cublas/level3.cpp
-    cublas/gemm.cpp cublas/factorisations.cpp)
-maths_front(cublasLt cublas/common.cpp cublaslt/descriptors.cpp cublaslt/matmul.cpp)
+    cublas/gemm.cpp cublas/factorisations.cpp cublas/staged.cpp)
+maths_front(cublasLt cublas/common.cpp cublaslt/descriptors.cpp cublaslt/matmul.cpp cublaslt/operand.cpp)
 foreach(name cublas cublasLt)
     foreach(version 12 13)
         maths_library(${name} ${version} "cublas*" cublas/version.cpp)

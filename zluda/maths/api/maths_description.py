@@ -82,10 +82,11 @@ def expand_braces(pattern: str) -> list[str]:
 def assign_implementation(function: Function, families: dict[str, str]) -> None:
     function.implementation = re.sub(r"(_v2)?(_64)?$", "", function.name)
     for name, pattern in families.items():
-        if match := re.fullmatch(f"cublas(?P<prefix>{'|'.join(PREFIXES)})(?:{pattern})", function.implementation):
+        whole = f"cublas(?P<staged>Xt)?(?P<prefix>{'|'.join(PREFIXES)})(?:{pattern})"
+        if match := re.fullmatch(whole, function.implementation):
             elements, results = PREFIXES[match["prefix"]]
             flags = (match.groupdict().get("conjugates"), match["prefix"] in ("Cs", "Zd"))
-            function.implementation = name
+            function.implementation = f"staged_{name}" if match["staged"] else name
             function.form = (
                 f"Form{{Type::{elements}, Type::{results}, {', '.join(str(bool(f)).lower() for f in flags)}}}"
             )

@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <map>
+#include <memory>
 #include <mutex>
 
 namespace zluda::maths {
@@ -123,6 +124,29 @@ void Work::copy(Address to, Address from, Index row_bytes, Index rows, Index to_
 }
 
 void Work::synchronise() { check(cuStreamSynchronize(stream_), "waiting for the stream"); }
+
+bool Work::is_done() const {
+    const CUresult result = cuStreamQuery(stream_);
+    if (result != CUDA_ERROR_NOT_READY) check(result, "asking about the stream");
+    return result == CUDA_SUCCESS;
+}
+
+float Work::milliseconds(const std::function<void()>& queue) {
+    const auto mark = [&] {
+        CUevent made = nullptr;
+        check(cuEventCreate(&made, CU_EVENT_DEFAULT), "making an event");
+        std::unique_ptr<CUevent_st, decltype(&cuEventDestroy)> event(made, cuEventDestroy);
+        check(cuEventRecord(made, stream_), "recording an event");
+        return event;
+    };
+    const auto start = mark();
+    queue();
+    const auto end = mark();
+    float time = 0;
+    check(cuEventSynchronize(end.get()), "waiting for an event");
+    check(cuEventElapsedTime(&time, start.get(), end.get()), "reading a time");
+    return time;
+}
 
 bool Work::is_captured() const {
     CUstreamCaptureStatus status{};

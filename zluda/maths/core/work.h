@@ -47,7 +47,10 @@ public:
     /// Between any kinds of memory.
     void copy(Address to, Address from, Index row_bytes, Index rows = 1, Index to_pitch = 0, Index from_pitch = 0);
     void synchronise();
+    bool is_done() const;
     bool is_captured() const;
+    /// Of the work that `queue` queues. It waits for that.
+    float milliseconds(const std::function<void()>& queue);
 
     Backend backend() const;
     static bool is_allocated(Address address, Index bytes);

@@ -3,6 +3,10 @@
 
 #include "zluda/maths/cublas/common.h"
 
+// cublasXt.h would bring in macros that rename the older API.
+using cublasXtHandle_t = struct cublasXtContext*;
+enum cublasXtPinnedMemMode_t : int {};
+
 struct cublasContext {
     zluda::maths::Stream stream = nullptr;
     zluda::maths::Workspace workspace;
@@ -66,6 +70,9 @@ Matrix packed(const void* data, Type type, cublasFillMode_t fill, Index n);
 inline Matrix by_pointers(Matrix batch) { return batch.indirect = true, batch; }
 inline Matrix by_stride(Matrix batch, Index stride) { return batch.batch_stride = stride, batch; }
 
+/// c = alpha square b + beta c, or the same with the square matrix on the right.
+Product from_side(cublasSideMode_t side, Index m, Index n, Scalar alpha, const Matrix& square, const Matrix& b,
+                  Scalar beta, const Matrix& c);
 /// c = alpha a b + beta c for a triangle of c, and the same again with a and b exchanged if `is_rank_2`.
 void update_triangle(Work& work, Form form, Index n, Index k, Scalar alpha, const Matrix& a, const Matrix& b,
                      Scalar beta, const Matrix& c, bool is_rank_2);

@@ -30,12 +30,6 @@ Matrix triangular(Form f, Side side, Fill fill, Operation operation, Diagonal di
     return operated(triangle(matrix(a, f.type, order, order, lda), is_lower(fill), is_unit(diagonal)), operation);
 }
 
-Product from_side(Side side, Index m, Index n, Scalar alpha, const Matrix& square, const Matrix& b, Scalar beta,
-                  const Matrix& c) {
-    return is_left(side) ? Product{m, n, m, alpha, square, b, beta, c, c}
-                         : Product{m, n, n, alpha, b, square, beta, c, c};
-}
-
 void solve_from_side(cublasHandle_t handle, Side side, Index m, Index n, const void* alpha, const Matrix& a,
                      const Matrix& b, Index batch) {
     Routine work(handle);
@@ -48,6 +42,12 @@ void solve_from_side(cublasHandle_t handle, Side side, Index m, Index n, const v
 }
 
 }  // namespace
+
+Product from_side(Side side, Index m, Index n, Scalar alpha, const Matrix& square, const Matrix& b, Scalar beta,
+                  const Matrix& c) {
+    return is_left(side) ? Product{m, n, m, alpha, square, b, beta, c, c}
+                         : Product{m, n, n, alpha, b, square, beta, c, c};
+}
 
 void update_triangle(Work& work, Form f, Index n, Index k, Scalar alpha, const Matrix& a, const Matrix& b, Scalar beta,
                      const Matrix& c, bool is_rank_2) {
@@ -116,7 +116,9 @@ void trsm_batched(Form f, cublasHandle_t handle, Side side, Fill fill, Operation
 void geam(Form f, cublasHandle_t handle, Operation op_a, Operation op_b, Index m, Index n, const void* alpha,
           const void* a, Index lda, const void* beta, const void* b, Index ldb, void* c, Index ldc) {
     Routine work(handle);
-    const Scalar first = work.scalar(alpha, f.type), second = work.scalar(beta, f.type);
+    // cuSOLVER leaves a term out by giving no factor for it.
+    require(alpha || beta, "the pointers to both factors are null");
+    const Scalar first = alpha ? work.scalar(alpha, f.type) : 0, second = beta ? work.scalar(beta, f.type) : 0;
     const auto term = [&](const Scalar& factor, const void* data, Operation operation, Index leading) {
         if (factor.is(0)) return Matrix{};
         require(!c || data != c || (operation == CUBLAS_OP_N && leading == ldc),

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "generated/cublasLt_api.h"
+#include "zluda/maths/cublaslt/operand.h"
 
 namespace zluda::maths {
 namespace {
@@ -11,34 +12,6 @@ using Activation = Epilogue::Activation;
 void require_handle(cublasLtHandle_t handle) {
     if (!handle) throw Refusal(CUBLAS_STATUS_NOT_INITIALIZED, "the handle is null");
 }
-
-/// A matrix after its operation, with its size.
-struct Operand {
-    Operand(cublasLtMatrixLayout_t descriptor, const void* data, cublasOperation_t operation = CUBLAS_OP_N) {
-        const Layout& layout = as<Layout>(descriptor);
-        require_support(layout.order == CUBLASLT_ORDER_COL || layout.order == CUBLASLT_ORDER_ROW,
-                        "only the orders by columns and by rows are supported");
-        require_support(layout.plane_offset == 0, "planar complex matrices are not supported");
-        rows = static_cast<Index>(layout.rows), columns = static_cast<Index>(layout.columns), batch = layout.batch;
-        const bool by_rows = layout.order == CUBLASLT_ORDER_ROW;
-        require(rows >= 0 && columns >= 0 && batch > 0, "a size or a batch count is out of range");
-        // With a leading dimension of zero, all columns are the same one.
-        require(layout.leading == 0 || layout.leading >= (by_rows ? columns : rows),
-                "a leading dimension is too small");
-        matrix =
-            dense(address_of(data), element_type(layout.type), layout.leading, batch > 1 ? layout.batch_stride : 0);
-        matrix.indirect = layout.batch_mode == CUBLASLT_BATCH_MODE_POINTER_ARRAY;
-        matrix = operated(by_rows ? matrix.transposed() : matrix, operation);
-        if (operation != CUBLAS_OP_N) std::swap(rows, columns);
-    }
-
-    bool suits(Index its_rows, Index its_columns, Index count) const {
-        return rows == its_rows && columns == its_columns && (batch == count || (batch == 1 && !matrix.indirect));
-    }
-
-    Matrix matrix;
-    Index rows, columns, batch;
-};
 
 /// What an epilogue's bits ask for.
 struct Steps {
@@ -104,11 +77,10 @@ public:
             require_support(
                 how_.epilogue == CUBLASLT_EPILOGUE_DEFAULT && !has_vectors() && arithmetic_.computed != Type::i32,
                 "a triangular result has no epilogue");
-            d_.matrix = triangle(d_.matrix, how_.fill == CUBLAS_FILL_MODE_LOWER);
         }
     }
 
-    void run(Work& work, const void* alpha, const void* beta) const;
+    void run(Work& work, const void* alpha, const void* beta);
 
 private:
     bool has_vectors() const { return how_.pointer_mode >= CUBLASLT_POINTER_MODE_DEVICE_VECTOR; }
@@ -170,8 +142,11 @@ void Plan::run_in_steps(Work& work, Epilogue p) const {
         work.launch(real, blocks_for_rows(parts_of(m_, 8), n_ * batch_), SignPacking{m_, n_, batch_, p.d, p.auxiliary});
 }
 
-void Plan::run(Work& work, const void* alpha, const void* beta) const {
+void Plan::run(Work& work, const void* alpha, const void* beta) {
     if (m_ == 0 || n_ == 0) return;
+    Scratch scratch(work);
+    for (Operand* operand : {&a_, &b_, &c_, &d_}) operand->untile(work, scratch);
+    if (how_.fill != CUBLAS_FILL_MODE_FULL) d_.matrix = triangle(d_.matrix, how_.fill == CUBLAS_FILL_MODE_LOWER);
     const Epilogue p = epilogue_for(alpha, beta);
     const bool scales_integers =
         arithmetic_.computed == Type::i32 && (arithmetic_.factors != Type::i32 || p.d.type != Type::i32);
@@ -186,6 +161,7 @@ void Plan::run(Work& work, const void* alpha, const void* beta) const {
     if (steps_.sums_a) sum_rows(work, m_, k_, a_.matrix, bias(), batch_);
     if (steps_.sums_b) sum_rows(work, n_, k_, b_.matrix.transposed(), bias(), batch_);
     if (steps_.sums_d) sum_rows(work, m_, n_, p.d, bias(), batch_);
+    d_.write_back(work);
 }
 
 cublasLtMatmulHeuristicResult_t the_algorithm() {
@@ -257,7 +233,10 @@ void cublasLtMatrixTransform(cublasLtHandle_t handle, cublasLtMatrixTransformDes
     const Transformation& how = as<Transformation>(descriptor);
     require_support(static_cast<unsigned>(how.pointer_mode) <= CUBLASLT_POINTER_MODE_DEVICE,
                     "vectors of factors are not supported here");
-    const Operand result(c_layout, c);
+    Work work(stream);
+    Scratch scratch(work);
+    Operand result(c_layout, c);
+    result.untile(work, scratch);
     const Type factors = element_type(how.scale_type);
     Combination p{.m = result.rows, .n = result.columns, .d = result.matrix, .batch = result.batch};
     Type computed = computed_in(factors);
@@ -272,15 +251,16 @@ void cublasLtMatrixTransform(cublasLtHandle_t handle, cublasLtMatrixTransformDes
                           cublasLtMatrixLayout_t layout, cublasOperation_t operation) {
         if (pointer) factor = scalar_at(pointer, factors, how.pointer_mode == CUBLASLT_POINTER_MODE_DEVICE);
         if (factor.is(0) || (factor.address && !layout)) return void(factor = 0);
-        const Operand operand(layout, data, operation);
+        Operand operand(layout, data, operation);
         require(operand.suits(p.m, p.n, p.batch), "the matrices' sizes do not agree");
+        operand.untile(work, scratch);
         accept((matrix = operand.matrix).type);
     };
     accept(p.d.type);
     term(p.alpha, p.a, alpha, a, a_layout, how.op_a);
     term(p.beta, p.b, beta, b, b_layout, how.op_b);
-    Work work(stream);
     combine(work, computed, p);
+    result.write_back(work);
 }
 
 }  // namespace api

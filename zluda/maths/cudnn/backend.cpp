@@ -37,13 +37,15 @@ constexpr Kind kinds[] = {
     {CUDNN_BACKEND_TENSOR_DESCRIPTOR, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 100},
     {CUDNN_BACKEND_MATMUL_DESCRIPTOR, CUDNN_ATTR_MATMUL_COMP_TYPE, 20},
     {CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR, CUDNN_ATTR_OPERATION_MATMUL_ADESC, 4},
+    {CUDNN_BACKEND_REDUCTION_DESCRIPTOR, CUDNN_ATTR_REDUCTION_OPERATOR, 10},
+    {CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR, CUDNN_ATTR_OPERATION_REDUCTION_XDESC, 10},
 };
 
 const Kind& kind_of(cudnnBackendDescriptorType_t type) {
     const Kind* found = std::ranges::find(kinds, type, &Kind::type);
     if (found == std::end(kinds)) {
         fail(Status::not_supported,
-             "graphs hold only convolutions, matrix products and pointwise operations, not descriptors of type {}",
+             "graphs hold only convolutions, matrix products, reductions and pointwise operations, not type {}",
              static_cast<int>(type));
     }
     return *found;
@@ -106,6 +108,7 @@ void finalise(Descriptor& d) {
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR:
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR:
     case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR:
+    case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR:
     case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR: check_operation(d); break;
     case CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR:
         d.graph = make_graph(d);

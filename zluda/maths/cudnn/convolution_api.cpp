@@ -50,7 +50,7 @@ void tell_workspace(cudnnHandle_t handle, Result result, Described how, Input x,
     required(bytes) = 0;
 }
 
-/// Nothing is timed, since there is no choice. Algorithm 1 comes first because frameworks know it to be deterministic.
+/// Algorithm 1 comes first because frameworks know it to be deterministic.
 template <typename Performance>
 void list_algorithms(cudnnHandle_t handle, Result result, Described how, Input x, Filter w, Input y, int room,
                      int* count, Performance* list) {
@@ -65,6 +65,32 @@ void list_algorithms(cudnnHandle_t handle, Result result, Described how, Input x
                    bytes,
                    CUDNN_DETERMINISTIC,
                    how->math};
+}
+
+/// The program's tensors, for the Find functions that take them.
+struct Data {
+    const void *x, *w, *y;
+};
+
+/// The one method is timed, on zeros unless there is data, and every name gets its time.
+template <typename Performance>
+void time_algorithms(cudnnHandle_t handle, Result result, Described how, Input x, Filter w, Input y, int room,
+                     int* count, Performance* list, std::optional<Data> data = {}, Workspace workspace = {}) {
+    list_algorithms(handle, result, how, x, w, y, room, count, list);
+    Work work(stream_of(handle), workspace);
+    require_support(!work.is_captured(), "nothing can be timed while the stream is captured");
+    Scratch scratch(work);
+    const auto zeros = [&](const Tensor* shape) {
+        const Address made = scratch.take(shape->span(), shape->type);
+        work.clear(made, shape->span() * size_of(shape->type));
+        return reinterpret_cast<const void*>(made);
+    };
+    const Data at = data ? *data : Data{zeros(x), zeros(w), zeros(y)};
+    const Convolution c = described(result, how, tensor_at(x, at.x), tensor_at(w, at.w), tensor_at(y, at.y));
+    // The first run may have to compile its kernels.
+    c.run(work, {});
+    const float time = work.milliseconds([&] { c.run(work, {}); });
+    for (int i = 0; i < *count; ++i) list[i].time = time;
 }
 
 }  // namespace
@@ -145,12 +171,14 @@ void cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t handle, Input x, Filte
 }
 void cudnnFindConvolutionForwardAlgorithm(cudnnHandle_t handle, Input x, Filter w, Described how, Input y, int room,
                                           int* count, cudnnConvolutionFwdAlgoPerf_t* list) {
-    list_algorithms(handle, Result::y, how, x, w, y, room, count, list);
+    time_algorithms(handle, Result::y, how, x, w, y, room, count, list);
 }
-void cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle, Input x, const void*, Filter w, const void*,
-                                            Described how, Input y, void*, int room, int* count,
-                                            cudnnConvolutionFwdAlgoPerf_t* list, void*, size_t) {
-    list_algorithms(handle, Result::y, how, x, w, y, room, count, list);
+void cudnnFindConvolutionForwardAlgorithmEx(cudnnHandle_t handle, Input x, const void* x_data, Filter w,
+                                            const void* w_data, Described how, Input y, void* y_data, int room,
+                                            int* count, cudnnConvolutionFwdAlgoPerf_t* list, void* workspace,
+                                            size_t bytes) {
+    time_algorithms(handle, Result::y, how, x, w, y, room, count, list, Data{x_data, w_data, y_data},
+                    {workspace, bytes});
 }
 void cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t handle, Input x, Filter w, Described how, Input y,
                                              cudnnConvolutionFwdAlgo_t algorithm, size_t* bytes) {
@@ -192,12 +220,14 @@ void cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t handle, Filter w,
 }
 void cudnnFindConvolutionBackwardDataAlgorithm(cudnnHandle_t handle, Filter w, Input dy, Described how, Input dx,
                                                int room, int* count, cudnnConvolutionBwdDataAlgoPerf_t* list) {
-    list_algorithms(handle, Result::x, how, dx, w, dy, room, count, list);
+    time_algorithms(handle, Result::x, how, dx, w, dy, room, count, list);
 }
-void cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle, Filter w, const void*, Input dy, const void*,
-                                                 Described how, Input dx, void*, int room, int* count,
-                                                 cudnnConvolutionBwdDataAlgoPerf_t* list, void*, size_t) {
-    list_algorithms(handle, Result::x, how, dx, w, dy, room, count, list);
+void cudnnFindConvolutionBackwardDataAlgorithmEx(cudnnHandle_t handle, Filter w, const void* w_data, Input dy,
+                                                 const void* dy_data, Described how, Input dx, void* dx_data, int room,
+                                                 int* count, cudnnConvolutionBwdDataAlgoPerf_t* list, void* workspace,
+                                                 size_t bytes) {
+    time_algorithms(handle, Result::x, how, dx, w, dy, room, count, list, Data{dx_data, w_data, dy_data},
+                    {workspace, bytes});
 }
 void cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t handle, Filter w, Input dy, Described how, Input dx,
                                                   cudnnConvolutionBwdDataAlgo_t algorithm, size_t* bytes) {
@@ -220,12 +250,14 @@ void cudnnGetConvolutionBackwardFilterAlgorithm_v7(cudnnHandle_t handle, Input x
 }
 void cudnnFindConvolutionBackwardFilterAlgorithm(cudnnHandle_t handle, Input x, Input dy, Described how, Filter dw,
                                                  int room, int* count, cudnnConvolutionBwdFilterAlgoPerf_t* list) {
-    list_algorithms(handle, Result::w, how, x, dw, dy, room, count, list);
+    time_algorithms(handle, Result::w, how, x, dw, dy, room, count, list);
 }
-void cudnnFindConvolutionBackwardFilterAlgorithmEx(cudnnHandle_t handle, Input x, const void*, Input dy, const void*,
-                                                   Described how, Filter dw, void*, int room, int* count,
-                                                   cudnnConvolutionBwdFilterAlgoPerf_t* list, void*, size_t) {
-    list_algorithms(handle, Result::w, how, x, dw, dy, room, count, list);
+void cudnnFindConvolutionBackwardFilterAlgorithmEx(cudnnHandle_t handle, Input x, const void* x_data, Input dy,
+                                                   const void* dy_data, Described how, Filter dw, void* dw_data,
+                                                   int room, int* count, cudnnConvolutionBwdFilterAlgoPerf_t* list,
+                                                   void* workspace, size_t bytes) {
+    time_algorithms(handle, Result::w, how, x, dw, dy, room, count, list, Data{x_data, dw_data, dy_data},
+                    {workspace, bytes});
 }
 void cudnnGetConvolutionBackwardFilterWorkspaceSize(cudnnHandle_t handle, Input x, Input dy, Described how, Filter dw,
                                                     cudnnConvolutionBwdFilterAlgo_t algorithm, size_t* bytes) {

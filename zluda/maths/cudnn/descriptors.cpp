@@ -92,6 +92,15 @@ void cudnnDestroy(cudnnHandle_t handle) { delete handle; }
 void cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) { required(handle).stream = stream; }
 void cudnnGetStream(cudnnHandle_t handle, cudaStream_t* stream) { required(stream) = stream_of(handle); }
 
+/// It tells of overflows in a fast kind of batch normalisation, which ours does not have.
+void cudnnQueryRuntimeError(cudnnHandle_t handle, cudnnStatus_t* status, cudnnErrQueryMode_t mode, cudnnRuntimeTag_t*) {
+    require(static_cast<unsigned>(mode) <= CUDNN_ERRQUERY_BLOCKING, "the mode is unknown");
+    Work work(stream_of(handle));
+    if (mode == CUDNN_ERRQUERY_BLOCKING) work.synchronise();
+    const bool must_ask_again = mode == CUDNN_ERRQUERY_NONBLOCKING && !work.is_done();
+    required(status) = must_ask_again ? CUDNN_STATUS_RUNTIME_IN_PROGRESS : CUDNN_STATUS_SUCCESS;
+}
+
 void cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t* result) { create(result); }
 void cudnnDestroyTensorDescriptor(cudnnTensorDescriptor_t tensor) { delete tensor; }
 

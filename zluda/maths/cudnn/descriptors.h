@@ -70,6 +70,10 @@ inline Blend blend_for(const Tensor& result, const void* alpha, const void* beta
     return {factor_for(result, alpha), factor_for(result, beta)};
 }
 
+/// Along each dimension where the result's size is 1.
+void reduce(Work& work, cudnnReduceTensorOp_t operation, cudnnNanPropagation_t nan, const Tensor& input,
+            const Tensor& result, Blend blend = {});
+
 inline Stream stream_of(cudnnHandle_t handle) {
     require(handle, "the handle is null");
     return handle->stream;

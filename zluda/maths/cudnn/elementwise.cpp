@@ -11,20 +11,15 @@ struct cudnnOpTensorStruct {
     cudnnNanPropagation_t nan;
 };
 
-struct cudnnReduceTensorStruct {
-    cudnnReduceTensorOp_t operation;
-    cudnnDataType_t computed;
-    cudnnNanPropagation_t nan;
-    cudnnReduceTensorIndices_t indices;
-    cudnnIndicesType_t index_type;
-};
-
 Formula cudnnActivationStruct::forward() const {
+    const auto clipped_at = [&](double top) {
+        return Formula{.kind = Formula::relu, .q = top, .drops_nan = nan != CUDNN_PROPAGATE_NAN};
+    };
     switch (mode) {
     case CUDNN_ACTIVATION_SIGMOID: return {Formula::sigmoid};
-    case CUDNN_ACTIVATION_RELU: return {Formula::relu, 0, INFINITY};
+    case CUDNN_ACTIVATION_RELU: return clipped_at(INFINITY);
     case CUDNN_ACTIVATION_TANH: return {Formula::tanh};
-    case CUDNN_ACTIVATION_CLIPPED_RELU: return {Formula::relu, 0, coefficient};
+    case CUDNN_ACTIVATION_CLIPPED_RELU: return clipped_at(coefficient);
     case CUDNN_ACTIVATION_ELU: return {Formula::elu, coefficient};
     case CUDNN_ACTIVATION_SWISH: return {Formula::swish, swish_beta};
     default: return {Formula::copy};
@@ -69,11 +64,6 @@ Tensor mask_in(const void* reserve, size_t bytes, const Tensor& x) {
     require(bytes >= static_cast<size_t>(x.count()), "the reserve space is too small");
     mask.type = Type::u8;
     return mask;
-}
-
-bool finds_indices(const cudnnReduceTensorStruct& how) {
-    return how.indices != CUDNN_REDUCE_TENSOR_NO_INDICES && how.operation >= CUDNN_REDUCE_TENSOR_MIN &&
-           how.operation <= CUDNN_REDUCE_TENSOR_AMAX;
 }
 
 }  // namespace
@@ -123,47 +113,11 @@ void cudnnOpTensor(cudnnHandle_t handle, cudnnOpTensorDescriptor_t how, const vo
                                        Formula::maximum, Formula::root,     Formula::complement};
     const Tensor result = tensor_at(c_shape, c), first = tensor_at(a_shape, a);
     Formula formula{.kind = kinds[required(how).operation], .a_factor = factor_for(result, a_factor)};
+    formula.drops_nan = how->nan != CUDNN_PROPAGATE_NAN;
     const bool is_binary = how->operation < CUDNN_OP_TENSOR_SQRT;
     if (is_binary) formula.b_factor = factor_for(result, b_factor);
     Work work(stream_of(handle));
     map(work, formula, {first, is_binary ? tensor_at(b_shape, b) : first}, result, {1, factor_for(result, beta)});
-}
-
-void cudnnCreateReduceTensorDescriptor(cudnnReduceTensorDescriptor_t* result) { create(result); }
-void cudnnDestroyReduceTensorDescriptor(cudnnReduceTensorDescriptor_t how) { delete how; }
-void cudnnSetReduceTensorDescriptor(cudnnReduceTensorDescriptor_t how, cudnnReduceTensorOp_t operation,
-                                    cudnnDataType_t computed, cudnnNanPropagation_t nan,
-                                    cudnnReduceTensorIndices_t indices, cudnnIndicesType_t index_type) {
-    require(static_cast<unsigned>(operation) <= CUDNN_REDUCE_TENSOR_MUL_NO_ZEROS, "the operation is unknown");
-    required(how) = {operation, computed, nan, indices, index_type};
-}
-void cudnnGetReduceTensorDescriptor(cudnnReduceTensorDescriptor_t how, cudnnReduceTensorOp_t* operation,
-                                    cudnnDataType_t* computed, cudnnNanPropagation_t* nan,
-                                    cudnnReduceTensorIndices_t* indices, cudnnIndicesType_t* index_type) {
-    set_if_wanted(operation, required(how).operation), set_if_wanted(computed, how->computed),
-        set_if_wanted(nan, how->nan);
-    set_if_wanted(indices, how->indices), set_if_wanted(index_type, how->index_type);
-}
-void cudnnGetReductionIndicesSize(cudnnHandle_t, cudnnReduceTensorDescriptor_t how, Shape, Shape result,
-                                  size_t* bytes) {
-    required(bytes) = finds_indices(required(how)) ? shape_of(result).count() * sizeof(int) : 0;
-}
-void cudnnGetReductionWorkspaceSize(cudnnHandle_t, cudnnReduceTensorDescriptor_t, Shape, Shape, size_t* bytes) {
-    required(bytes) = 0;
-}
-
-void cudnnReduceTensor(cudnnHandle_t handle, cudnnReduceTensorDescriptor_t how, void*, size_t, void*, size_t,
-                       const void* alpha, Shape a_shape, const void* a, const void* beta, Shape c_shape, void* c) {
-    constexpr std::pair<Fold::Merge, Formula::Kind> methods[] = {
-        {Fold::sum, Formula::copy},     {Fold::product, Formula::copy},       {Fold::minimum, Formula::copy},
-        {Fold::maximum, Formula::copy}, {Fold::maximum, Formula::absolute},   {Fold::sum, Formula::copy},
-        {Fold::sum, Formula::absolute}, {Fold::root_of_sum, Formula::square}, {Fold::product, Formula::nonzero}};
-    require_support(!finds_indices(required(how)), "reductions that give indices are not built");
-    const Tensor input = tensor_at(a_shape, a), result = tensor_at(c_shape, c);
-    Blend blend = blend_for(result, alpha, beta);
-    if (how->operation == CUDNN_REDUCE_TENSOR_AVG) blend.alpha = blend.alpha.re * result.count() / input.count();
-    Work work(stream_of(handle));
-    fold(work, methods[how->operation].first, {methods[how->operation].second}, {input}, result, blend);
 }
 
 void cudnnCreateActivationDescriptor(cudnnActivationDescriptor_t* result) { create(result); }

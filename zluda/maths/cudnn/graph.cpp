@@ -56,17 +56,37 @@ Movement movement_of(const Descriptor& d) {
     return movement;
 }
 
+/// Tensors may have a dimension for the groups, before that of the channels. This is one group.
+Tensor group_of(const Tensor& all, int dimension, Index group) {
+    Tensor one = all.narrowed(dimension, group, 1);
+    for (auto* values : {&one.size, &one.stride})
+        std::rotate(values->begin() + dimension, values->begin() + dimension + 1, values->end());
+    --one.rank;
+    return one;
+}
+
+std::vector<Convolution> by_groups(const Convolution& c) {
+    if (c.x.rank != c.movement.rank + 3) return {c};
+    require(c.x.size[1] == c.w.size[0] && c.y.size[1] == c.w.size[0], "the tensors' numbers of groups do not agree");
+    std::vector<Convolution> groups;
+    groups.reserve(c.w.size[0]);
+    for (Index i = 0; i < c.w.size[0]; ++i)
+        groups.push_back({c.result, c.movement, group_of(c.x, 1, i), group_of(c.w, 0, i), group_of(c.y, 1, i)});
+    return groups;
+}
+
 /// The three kinds have their attributes in one order: alpha, beta, the convolution, w, x and y.
 Operation convolution_of(const Descriptor& d, Convolution::Result result, int first) {
     const auto name = [&](int offset) { return static_cast<Name>(first + offset); };
     const Value w = value_of(d, first + 3), x = value_of(d, first + 4), y = value_of(d, first + 5);
     const Convolution shapes{result, movement_of(d.child(name(2), CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)), x, w, y};
-    shapes.check();
+    by_groups(shapes)[0].check();
     const Blend blend{d.real_or(name(0), 1), d.real_or(name(1), 0)};
     // The result is written, so it is listed again, last.
     Operation operation{{x, w, y, result == Convolution::Result::y ? y : result == Convolution::Result::x ? x : w}};
     operation.run = [shapes, blend](Work& work, const std::vector<Tensor>& t) {
-        Convolution{shapes.result, shapes.movement, t[0], t[1], t[2]}.run(work, blend);
+        for (const Convolution& group : by_groups({shapes.result, shapes.movement, t[0], t[1], t[2]}))
+            group.run(work, blend);
     };
     return operation;
 }
@@ -78,7 +98,8 @@ std::pair<Formula, Inputs> formula_of(const Descriptor& d) {
                  high = d.real_or(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, INFINITY);
     const double slope = d.real_or(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, 0);
     const double elu = d.real_or(CUDNN_ATTR_POINTWISE_ELU_ALPHA, 1),
-                 swish = d.real_or(CUDNN_ATTR_POINTWISE_SWISH_BETA, 1);
+                 swish = d.real_or(CUDNN_ATTR_POINTWISE_SWISH_BETA, 1),
+                 softplus = d.real_or(CUDNN_ATTR_POINTWISE_SOFTPLUS_BETA, 1);
     switch (const int mode = d.one<int>(CUDNN_ATTR_POINTWISE_MODE)) {
     case CUDNN_POINTWISE_ADD: return {{Formula::add}, Inputs::two};
     case CUDNN_POINTWISE_SUB: return {{.kind = Formula::add, .b_factor = -1}, Inputs::two};
@@ -86,6 +107,11 @@ std::pair<Formula, Inputs> formula_of(const Descriptor& d) {
     case CUDNN_POINTWISE_DIV: return {{Formula::divide}, Inputs::two};
     case CUDNN_POINTWISE_MIN: return {{Formula::minimum}, Inputs::two};
     case CUDNN_POINTWISE_MAX: return {{Formula::maximum}, Inputs::two};
+    case CUDNN_POINTWISE_ADD_SQUARE: return {{Formula::add_square}, Inputs::two};
+    case CUDNN_POINTWISE_CEIL: return {{Formula::ceiling, 1}, Inputs::one};
+    case CUDNN_POINTWISE_FLOOR: return {{.kind = Formula::ceiling, .p = -1, .a_factor = -1}, Inputs::one};
+    case CUDNN_POINTWISE_RECIPROCAL: return {{Formula::reciprocal}, Inputs::one};
+    case CUDNN_POINTWISE_ERF: return {{Formula::error_function}, Inputs::one};
     case CUDNN_POINTWISE_IDENTITY: return {{Formula::copy}, Inputs::one};
     case CUDNN_POINTWISE_NEG: return {{.kind = Formula::copy, .a_factor = -1}, Inputs::one};
     case CUDNN_POINTWISE_ABS: return {{Formula::absolute}, Inputs::one};
@@ -99,6 +125,10 @@ std::pair<Formula, Inputs> formula_of(const Descriptor& d) {
     case CUDNN_POINTWISE_ELU_FWD: return {{Formula::elu, elu}, Inputs::one};
     case CUDNN_POINTWISE_SWISH_FWD: return {{Formula::swish, swish}, Inputs::one};
     case CUDNN_POINTWISE_GELU_APPROX_TANH_FWD: return {{Formula::gelu}, Inputs::one};
+    case CUDNN_POINTWISE_GELU_FWD: return {{Formula::exact_gelu}, Inputs::one};
+    case CUDNN_POINTWISE_SOFTPLUS_FWD: return {{Formula::softplus, softplus}, Inputs::one};
+    case CUDNN_POINTWISE_GELU_BWD: return {{Formula::exact_gelu_by_input}, Inputs::gradient};
+    case CUDNN_POINTWISE_SOFTPLUS_BWD: return {{Formula::softplus_by_input, softplus}, Inputs::gradient};
     case CUDNN_POINTWISE_RELU_BWD: return {{Formula::relu_by_input, low, high, slope}, Inputs::gradient};
     case CUDNN_POINTWISE_ELU_BWD: return {{Formula::elu_by_input, elu}, Inputs::gradient};
     case CUDNN_POINTWISE_SWISH_BWD: return {{Formula::swish_by_input, swish}, Inputs::gradient};
@@ -119,6 +149,10 @@ Operation pointwise_of(const Descriptor& d) {
     add(CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
     if (inputs == Inputs::two) add(CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
     add(inputs == Inputs::gradient ? CUDNN_ATTR_OPERATION_POINTWISE_DXDESC : CUDNN_ATTR_OPERATION_POINTWISE_YDESC);
+    const bool needs_error_function = formula.kind == Formula::error_function || formula.kind == Formula::exact_gelu ||
+                                      formula.kind == Formula::exact_gelu_by_input;
+    require_support(!needs_error_function || operation.values.back().type != Type::f64,
+                    "the error function is not built for doubles");
     operation.run = [formula](Work& work, const std::vector<Tensor>& t) {
         t.size() == 2 ? map(work, formula, {t[0]}, t[1]) : map(work, formula, {t[0], t[1]}, t[2]);
     };
@@ -150,6 +184,15 @@ Operation product_of(const Descriptor& d) {
             }};
 }
 
+Operation reduction_of(const Descriptor& d) {
+    const auto operation = d.child(CUDNN_ATTR_OPERATION_REDUCTION_DESC, CUDNN_BACKEND_REDUCTION_DESCRIPTOR)
+                               .one<cudnnReduceTensorOp_t>(CUDNN_ATTR_REDUCTION_OPERATOR);
+    return {{value_of(d, CUDNN_ATTR_OPERATION_REDUCTION_XDESC), value_of(d, CUDNN_ATTR_OPERATION_REDUCTION_YDESC)},
+            [operation](Work& work, const std::vector<Tensor>& t) {
+                reduce(work, operation, CUDNN_PROPAGATE_NAN, t[0], t[1]);
+            }};
+}
+
 Operation operation_of(const Descriptor& d) {
     switch (d.type) {
     case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
@@ -160,6 +203,7 @@ Operation operation_of(const Descriptor& d) {
         return convolution_of(d, Convolution::Result::w, CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA);
     case CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR: return pointwise_of(d);
     case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR: return product_of(d);
+    case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: return reduction_of(d);
     default: fail(Status::invalid_value, "a graph holds a descriptor that is not an operation");
     }
 }

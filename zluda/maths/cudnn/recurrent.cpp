@@ -3,6 +3,7 @@
 #include "zluda/maths/cudnn/recurrent.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "generated/cudnn_api.h"
 
@@ -119,11 +120,14 @@ private:
     Matrix at(const Matrix& all, Index slot) const { return all.from(0, slot * batch_); }
     Cell cell_at(const Pass& pass, Index direction, Index time) const {
         const Index before = time + direction, after = time + 1 - direction;
+        const bool clips = n_.clipping == CUDNN_RNN_CLIP_MINMAX;
         return {static_cast<Cell::Mode>(n_.cell),
                 batch_,
                 n_.hidden,
                 n_.outputs,
                 static_cast<int>(time),
+                clips ? n_.lowest : -INFINITY,
+                clips ? n_.highest : INFINITY,
                 record_.lengths,
                 at(pass.gates, time).start(),
                 at(pass.extra, time).start(),

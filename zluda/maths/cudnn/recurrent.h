@@ -29,6 +29,9 @@ struct cudnnRNNStruct {
     cudnnDropoutDescriptor_t dropout_handle;
     uint32_t flags;
     cudnnDropoutStruct dropout;
+    cudnnRNNClipMode_t clipping = CUDNN_RNN_CLIP_NONE;
+    cudnnNanPropagation_t clipping_nan = CUDNN_PROPAGATE_NAN;
+    double lowest = 0, highest = 0;
 
     Index directions() const { return direction == CUDNN_BIDIRECTIONAL ? 2 : 1; }
     Index gates() const { return cell == CUDNN_LSTM ? 4 : cell == CUDNN_GRU ? 3 : 1; }

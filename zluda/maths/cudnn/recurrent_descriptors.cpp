@@ -75,6 +75,25 @@ void cudnnGetRNNDescriptor_v8(cudnnRNNDescriptor_t descriptor, cudnnRNNAlgo_t* a
     set_if_wanted(layers, n.layers), set_if_wanted(dropout, n.dropout_handle), set_if_wanted(flags, n.flags);
 }
 
+void cudnnRNNSetClip_v8(cudnnRNNDescriptor_t network, cudnnRNNClipMode_t mode, cudnnNanPropagation_t nan, double lowest,
+                        double highest) {
+    require(mode == CUDNN_RNN_CLIP_NONE || (mode == CUDNN_RNN_CLIP_MINMAX && lowest <= highest),
+            "the mode is unknown, or the range is empty");
+    required(network).clipping = mode, network->clipping_nan = nan, network->lowest = lowest,
+    network->highest = highest;
+}
+void cudnnRNNSetClip_v9(cudnnRNNDescriptor_t network, cudnnRNNClipMode_t mode, double lowest, double highest) {
+    api::cudnnRNNSetClip_v8(network, mode, CUDNN_PROPAGATE_NAN, lowest, highest);
+}
+void cudnnRNNGetClip_v8(cudnnRNNDescriptor_t network, cudnnRNNClipMode_t* mode, cudnnNanPropagation_t* nan,
+                        double* lowest, double* highest) {
+    set_if_wanted(mode, required(network).clipping), set_if_wanted(nan, network->clipping_nan);
+    set_if_wanted(lowest, network->lowest), set_if_wanted(highest, network->highest);
+}
+void cudnnRNNGetClip_v9(cudnnRNNDescriptor_t network, cudnnRNNClipMode_t* mode, double* lowest, double* highest) {
+    api::cudnnRNNGetClip_v8(network, mode, nullptr, lowest, highest);
+}
+
 /// Every algorithm's name leads to the one method, which needs no preparation.
 void cudnnBuildRNNDynamic(cudnnHandle_t, cudnnRNNDescriptor_t network, int) { network_of(network); }
 

@@ -61,6 +61,9 @@ Type fill_in(Walk& walk, const std::vector<Dimension>& dimensions, std::initiali
     return computed;
 }
 
+/// A GPU gains nothing by them, so it is spared their compilation.
+bool wants_runs(const Work& work, const Walk& walk) { return work.backend() == Backend::cpu && walk.has_runs(); }
+
 }  // namespace
 
 Index Tensor::count() const {
@@ -141,7 +144,9 @@ void map(Work& work, const Formula& formula, std::initializer_list<Tensor> input
         std::iter_swap(dimensions.begin(), std::ranges::max_element(dimensions, {}, &Dimension::size));
     Map p{{formula, blend}};
     const Type computed = fill_in(p, dimensions, inputs, result);
-    work.launch(computed, blocks_for_rows(p.size[0], p.rows), p);
+    const Index blocks = blocks_for_rows(p.size[0], p.rows);
+    const bool has_runs = wants_runs(work, p) && (p.size[0] == 1 || p.operands[Walk::inputs].stride[0] == 1);
+    has_runs ? work.launch(computed, blocks, MapOfRuns{p}) : work.launch(computed, blocks, p);
 }
 
 void fold(Work& work, Fold::Merge merge, const Formula& formula, std::initializer_list<Tensor> inputs,
@@ -149,7 +154,8 @@ void fold(Work& work, Fold::Merge merge, const Formula& formula, std::initialize
     Fold p{{formula, blend}, merge};
     const Type computed = fill_in(p, dimensions_of(inputs, result, true), inputs, result);
     p.rows_per_result = p.rows / result.count();
-    work.launch(computed, result.count(), p);
+    wants_runs(work, p) ? work.launch(computed, result.count(), FoldOfRuns{p})
+                        : work.launch(computed, result.count(), p);
 }
 
 void softmax(Work& work, const Tensor& x, const Tensor& y, const Tensor& totals_shape, bool is_logarithmic,

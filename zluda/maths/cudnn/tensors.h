@@ -25,6 +25,8 @@ struct Tensor {
     Index span() const;
     /// The same shape with no gaps, in C's order or with the second dimension innermost.
     Tensor packed(bool channels_last = false) const;
+    /// A packed tensor, with one dimension.
+    Tensor flattened() const { return {data, type, 1, {count(), 1, 1, 1, 1, 1, 1, 1}, {1}}; }
     Tensor narrowed(int dimension, Index first, Index length) const;
     /// The one stride that walks the given dimensions, outermost first, if there is one.
     std::optional<Index> merged_stride(std::initializer_list<int> dimensions) const;

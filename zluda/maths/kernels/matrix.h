@@ -25,6 +25,11 @@ struct Matrix {
     bool indirect = false;  ///< `data` is an array of pointers, one for each matrix
 
     bool is_plain() const { return below == all && above == all && packing == Packing::none; }
+    /// Whether each column is an array of T. Loops that know so need no gathers.
+    template <typename T>
+    bool has_runs() const {
+        return is_plain() && row_stride == 1 && type == type_of<T> && !(conjugated && is_complex_number<T>);
+    }
     bool stores(Index i, Index j) const {
         const Index diagonal = i + first_row - j - first_column;
         return diagonal <= below && -diagonal <= above;
@@ -258,6 +263,26 @@ struct SignPacking {
 
     Index m, n, batch;
     Matrix values, bits;
+};
+
+/// Copies between a plain matrix and one in cuBLASLt's tiles, which are 32 columns wide.
+struct Retiling {
+    static constexpr KernelName kernel{vectors_ptx, "retile"};
+    enum class Order : unsigned char { rows, interleaved_by_8, shuffled_by_32 };
+
+    Index m, n, batch;
+    Matrix plain, tiled;  ///< the latter's column stride is that of a column of tiles
+    Order order;
+    bool writes_tiles;
+
+    Index tiled_position(Index row, Index column) const {
+        const Index i = row & 31, j = column & 31;
+        const Index within = order == Order::rows ? i * 32 + j
+                             : order == Order::interleaved_by_8
+                                 ? (i >> 3) * 256 + (i & 1) * 128 + (j >> 2) * 16 + (i >> 1 & 3) * 4 + (j & 3)
+                                 : (((i >> 1 & 3) * 4 + (i >> 3)) * 2 + (i & 1)) * 32 + j;
+        return (column >> 5) * tiled.column_stride + (row - i) * 32 + within;
+    }
 };
 
 }  // namespace zluda::maths

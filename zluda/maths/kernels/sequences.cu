@@ -54,7 +54,8 @@ void step_cell(const CellStep& p) {
             open_gates(p, u);
             const auto gate = [&](int which) { return u.gate(p.gates, which); };
             if (p.mode == Cell::lstm) {
-                const T c = u.hidden(p.c_after) = gate(1) * u.hidden(p.c_before) + gate(0) * gate(2);
+                const T sum = gate(1) * u.hidden(p.c_before) + gate(0) * gate(2);
+                const T c = u.hidden(p.c_after) = least(greatest(sum, p.lowest.get<T>()), p.highest.get<T>());
                 const T unprojected = u.hidden(p.extra) = gate(3) * hyperbolic_tangent(c);
                 // A projection is added to it afterwards.
                 h = p.output < p.hidden ? 0 : unprojected;
@@ -81,8 +82,10 @@ void unstep_cell(const CellSlope& p) {
             if (u.has_output()) passed_by = u.output(p.d_output);
         } else if (p.mode == Cell::lstm) {
             const T input = gate(0), forget = gate(1), fresh = gate(2), output = gate(3);
-            const T shown = hyperbolic_tangent(u.hidden(p.c_after)),
-                    dc = u.hidden(p.dc) + dh * output * (1 - shown * shown);
+            const T sum = forget * u.hidden(p.c_before) + input * fresh,
+                    shown = hyperbolic_tangent(u.hidden(p.c_after));
+            const bool was_clipped = sum < p.lowest.get<T>() || sum > p.highest.get<T>();
+            const T dc = was_clipped ? 0 : u.hidden(p.dc) + dh * output * (1 - shown * shown);
             set(0, dc * fresh * input * (1 - input));
             set(1, dc * u.hidden(p.c_before) * forget * (1 - forget));
             set(2, dc * input * (1 - fresh * fresh));

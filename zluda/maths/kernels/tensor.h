@@ -11,6 +11,7 @@ extern "C" const char tensors_ptx[], windows_ptx[], sequences_ptx[];
 struct Formula {
     enum Kind : unsigned char {
         constant,      ///< p
+        place,         ///< of the element, in a tensor of one dimension
         copy,          ///< a
         add,           ///< a + b + c
         multiply,      ///< a b
@@ -26,12 +27,18 @@ struct Formula {
         exponential,   ///< exp(a - b), over c if there is one
         logarithm,     ///< of a
         power,         ///< a (b + p)^q
-        relu,          ///< a, clipped to [p, q], with slope r below p
+        ceiling,       ///< of a, times p
+        reciprocal,    ///< of a
+        add_square,    ///< a + b²
+        error_function,
+        relu,  ///< a, clipped to [p, q], with slope r below p
         sigmoid,
         tanh,
         elu,    ///< with the factor p
         swish,  ///< a sigmoid(p a)
-        gelu,
+        gelu,   ///< in its tanh form
+        exact_gelu,
+        softplus,  ///< log(1 + exp(p a)) / p
         // Their gradients, in the same order: a is that of the output, and b the input or the output.
         relu_by_input,
         sigmoid_by_output,
@@ -39,6 +46,10 @@ struct Formula {
         elu_by_input,
         swish_by_input,
         gelu_by_input,
+        exact_gelu_by_input,
+        softplus_by_input,
+        where_equal,        ///< c if a is b, or else p
+        where_as_large,     ///< c if |a| is b, or else p
         centred_product,    ///< a (b - c)
         log_softmax,        ///< a - b - log c
         log_softmax_slope,  ///< a - c exp b
@@ -49,6 +60,7 @@ struct Formula {
     Kind kind;
     Scalar p, q, r;
     Scalar a_factor = 1, b_factor = 1;
+    bool drops_nan = false;  ///< a minimum, a maximum or ReLU takes the number instead
 };
 
 /// result = alpha value + beta result
@@ -79,6 +91,13 @@ struct Walk {
     Blend blend;
     Index size[rank], rows;
     Operand operands[inputs + 1];  ///< the last is the result
+
+    /// Whether neighbouring threads have neighbouring elements, or the same one.
+    bool has_runs() const {
+        bool is_so = true;
+        for (const Operand& operand : operands) is_so &= operand.stride[0] <= 1;
+        return is_so;
+    }
 };
 
 struct Map : Walk {
@@ -92,6 +111,14 @@ struct Fold : Walk {
 
     Merge merge;
     Index rows_per_result;
+};
+
+/// For walks that have runs. A stride that is known when compiling spares the CPU its slow gathers.
+struct MapOfRuns : Map {
+    static constexpr KernelName kernel{tensors_ptx, "map_runs"};
+};
+struct FoldOfRuns : Fold {
+    static constexpr KernelName kernel{tensors_ptx, "fold_runs"};
 };
 
 /// Fills bytes with 1 or, at the given rate, 0. A launch with no count moves the generator on.
@@ -219,6 +246,7 @@ struct Cell {
     Mode mode;
     Index batch, hidden, output;  ///< `output` is less than `hidden` with a projection
     int time;
+    Scalar lowest, highest;  ///< of an LSTM's cell state
     Address lengths;
     Address gates;  ///< the input's terms, which the step replaces with the gates' values
     Address extra;  ///< for LSTM, the output before its projection; for GRU, the new gate's recurrent term

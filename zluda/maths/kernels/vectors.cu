@@ -18,14 +18,20 @@ void combine(const Combination& p) {
     for_segments(p.m, p.n * p.batch, [&](Index batch, Index first, Index end) {
         const Index j = take_digit(batch, p.n);
         const Matrix a = p.a.member(batch), b = p.b.member(batch), d = p.d.member(batch);
+        const auto value = [&](auto of_a, auto of_b) {
+            const T one = reads_a ? scaled(alpha, of_a()) : T(0);
+            if (!reads_b) return one;
+            const T other = scaled(beta, of_b());
+            return p.multiplies ? one * other : one + other;
+        };
+        if (d.has_runs<T>() && (!reads_a || a.has_runs<T>()) && (!reads_b || b.has_runs<T>())) {
+            const Address x = a.from(0, j).start(), y = b.from(0, j).start(), z = d.from(0, j).start();
+            return for_threads<Combination>(first, end, [&](Index i) {
+                element<T>(z, i) = value([&] { return element<T>(x, i); }, [&] { return element<T>(y, i); });
+            });
+        }
         for_threads<Combination>(first, end, [&](Index i) {
-            if (!d.stores(i, j)) return;
-            T value = reads_a ? scaled(alpha, a.get<T>(i, j)) : T(0);
-            if (reads_b) {
-                const T other = scaled(beta, b.get<T>(i, j));
-                value = p.multiplies ? value * other : value + other;
-            }
-            d.put(i, j, value);
+            if (d.stores(i, j)) d.put(i, j, value([&] { return a.get<T>(i, j); }, [&] { return b.get<T>(i, j); }));
         });
     });
 }
@@ -90,19 +96,26 @@ void reduce(const Reduction& p) {
 
     Part mine{};
     for_threads<Reduction>(0, p.partial_count, [&](Index i) { mine = merge(mine, element<Part>(p.partials, i)); });
-    for_segments(p.n, 1, [&](Index, Index first, Index end) {
-        for_threads<Reduction>(first, end, [&](Index i) {
-            const T x = p.x.get<T>(i, 0);
-            if (searches) {
-                mine = merge(mine, {T(0), taxicab(x), 0, i + 1});
-            } else if (p.kind == Kind::norm) {
-                mine.add_square(real_part(x));
-                if (is_complex_number<T>) mine.add_square(imaginary_part(x));
-            } else {
-                mine.sum = mine.sum + (p.kind == Kind::dot ? x * p.y.get<T>(i, 0) : T(taxicab(x)));
-            }
+    const auto walk = [&](auto read) {
+        for_segments(p.n, 1, [&](Index, Index first, Index end) {
+            for_threads<Reduction>(first, end, [&](Index i) {
+                const T x = read(p.x, i);
+                if (searches) {
+                    mine = merge(mine, {T(0), taxicab(x), 0, i + 1});
+                } else if (p.kind == Kind::norm) {
+                    mine.add_square(real_part(x));
+                    if (is_complex_number<T>) mine.add_square(imaginary_part(x));
+                } else {
+                    mine.sum = mine.sum + (p.kind == Kind::dot ? x * read(p.y, i) : T(taxicab(x)));
+                }
+            });
         });
-    });
+    };
+    if (p.x.has_runs<T>() && (p.kind != Kind::dot || p.y.has_runs<T>())) {
+        walk([](const Matrix& vector, Index i) { return element<T>(vector.data, i); });
+    } else {
+        walk([](const Matrix& vector, Index i) { return vector.get<T>(i, 0); });
+    }
     const Part total = reduce_block<Reduction>(mine, merge);
     if (thread() != 0) return;
     if (blocks() > 1) {
@@ -161,6 +174,21 @@ void pack_signs(const SignPacking& p) {
     });
 }
 
+template <typename T>
+void retile(const Retiling& p) {
+    const Index bytes = size_of(p.plain.type);
+    for_segments(p.m, p.n * p.batch, [&](Index batch, Index first, Index end) {
+        const Index j = take_digit(batch, p.n);
+        const Address plain = p.plain.member(batch).from(0, j).start(), tiled = p.tiled.member(batch).start();
+        for_threads<Retiling>(first, end, [&](Index i) {
+            const Address one = plain + i * bytes, other = tiled + p.tiled_position(i, j) * bytes;
+#pragma nounroll
+            for (Index byte = 0; byte < bytes; ++byte)
+                element<char>(p.writes_tiles ? other : one, byte) = element<char>(p.writes_tiles ? one : other, byte);
+        });
+    });
+}
+
 }  // namespace
 
 KERNELS_WITH_INTEGERS(combine, Combination)
@@ -169,6 +197,7 @@ KERNELS(set_up_rotation, RotationSetup)
 KERNELS(reduce, Reduction)
 REAL_KERNELS(finish_product, Epilogue)
 REAL_KERNELS(pack_signs, SignPacking)
+KERNEL_FOR(retile, Retiling, f32, float)
 
 }  // namespace zluda::maths
 
