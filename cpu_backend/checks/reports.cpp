@@ -1,6 +1,8 @@
 // The words of the checker's findings.
 #include <cxxabi.h>
 
+#include <algorithm>
+
 #include "cpu_backend/checks/checker.h"
 #include "cpu_backend/runtime/block_runner.h"
 #include "cpu_backend/runtime/grid.h"
@@ -30,6 +32,18 @@ std::string Checker::thread_name(uint32_t thread) const {
     return format("thread ({}, {}, {})", id[0][thread], id[1][thread], id[2][thread]);
 }
 
+std::string Checker::place_in_shared(int64_t offset) const {
+    const auto distance = [&](const SharedVariable& variable) {
+        // Overruns are commoner than underruns.
+        return std::max({4 * (variable.offset - offset), offset - variable.offset - variable.bytes, int64_t{0}});
+    };
+    const bool has_dynamic = launch_->kernel->facts().uses_dynamic_shared || shared_variables_.size() == 1;
+    const SharedVariable& nearest =
+        *std::ranges::min_element(shared_variables_.begin(), shared_variables_.end() - !has_dynamic, {}, distance);
+    return format("at offset {} of {}, which has {} bytes", offset - nearest.offset,
+                  *nearest.name ? readable_name(nearest.name) : "the dynamic part", nearest.bytes);
+}
+
 void Checker::report(uint32_t thread, const Site& site, std::string_view kind, const std::string& details) const {
     const std::string& kernel = launch_->kernel->name();
     report_finding(format("{} {} {}", kind, kernel, site.place),
@@ -40,7 +54,7 @@ void Checker::report(uint32_t thread, const Site& site, std::string_view kind, c
 void Checker::report_race(uint32_t thread, const Site& site, uint64_t offset, const SharedHistory::Access& rival) {
     if (!is_new(site, rival.site)) return;
     report(thread, site, "race",
-           format(" on shared memory at offset {}: nothing orders this {} and the {} by {} at {}", offset,
+           format(" on shared memory {}: nothing orders this {} and the {} by {} at {}", place_in_shared(offset),
                   action_of(site), action_of(*rival.site), thread_name(rival.thread), rival.site->place));
 }
 
@@ -59,7 +73,7 @@ void Checker::refuse(uint32_t thread, const Site& site, uint64_t address, unsign
     const bool is_misaligned = address % site.alignment != 0 && where != space::arguments;
     std::string place;
     if (where == space::shared) {
-        place = format("shared memory at offset {}, of the block's {} bytes", offset_in(runner_.shared), shared_bytes_);
+        place = "shared memory " + place_in_shared(offset_in(runner_.shared));
     } else if (where == space::arguments) {
         place = format("the parameters at offset {}, of the kernel's {} bytes", offset_in(runner_.parameters),
                        launch_->kernel->facts().parameter_bytes);

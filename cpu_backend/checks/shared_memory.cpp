@@ -14,13 +14,18 @@ void merge(Clock& into, const Clock& from) {
 
 }  // namespace
 
+uint64_t SharedHistory::advance() {
+    shortcuts_.time = ++now_ * Shortcuts::time_step;
+    return now_;
+}
+
 void SharedHistory::begin_block(uint32_t bytes) {
-    block_start_ = last_full_barrier_ = ++now_;
+    block_start_ = last_full_barrier_ = advance();
     if (words_.size() <= bytes / 4) words_.resize(bytes / 4 + 1);
 }
 
 inline bool SharedHistory::is_ordered(const Access& earlier, uint32_t thread) const {
-    if (earlier.time < last_full_barrier_ || earlier.thread == thread) return true;
+    if (is_plainly_ordered(earlier, thread)) return true;
     const uint32_t warp = thread / warp_size, other = earlier.thread / warp_size;
     return earlier.time < warp_clocks_[warp][other] ||
            (warp == other && earlier.time < lane_clocks_[thread][earlier.thread % warp_size]);
@@ -35,7 +40,10 @@ inline bool SharedHistory::is_ordered(const Access& earlier, uint32_t thread) co
     if (was_written && cell.write.is_defined) outcome.is_unwritten = false;
     if (!(current.site->flags & Site::writes)) {
         if (!cell.has_many_writers && races(cell.write)) outcome.rival = cell.write;
-        if (!is_ordered(cell.read, current.thread)) cell.other_read = cell.read;
+        const uint32_t warp = current.thread / warp_size;
+        const bool keeps_other = cell.read.thread / warp_size == warp && cell.other_read.thread / warp_size != warp &&
+                                 !is_ordered(cell.other_read, current.thread);
+        if (!keeps_other && !is_ordered(cell.read, current.thread)) cell.other_read = cell.read;
         cell.read = current;
         return;
     }
@@ -61,6 +69,7 @@ SharedHistory::Outcome SharedHistory::access(uint32_t thread, const Site& site, 
     Outcome outcome;
     for (const uint32_t end = offset + site.bytes; offset < end;) {
         Cell& word = words_[offset / 4];
+        if (site.flags & Site::writes) shortcuts_.stamps[offset / 4] = 0;
         if (word.split_at != block_start_) {
             if (offset % 4 == 0 && end - offset >= 4) {
                 visit(word, current, keeps_value, outcome);
@@ -77,7 +86,7 @@ SharedHistory::Outcome SharedHistory::access(uint32_t thread, const Site& site, 
 }
 
 void SharedHistory::meet_in_warp(uint32_t warp, uint32_t lanes, bool is_whole_warp) {
-    ++now_;
+    advance();
     if (is_whole_warp) {
         warp_clocks_[warp][warp] = now_;
         return;
@@ -96,7 +105,7 @@ void SharedHistory::meet_in_warp(uint32_t warp, uint32_t lanes, bool is_whole_wa
 void SharedHistory::arrive(uint32_t barrier, uint32_t warp) { merge(barrier_clocks_[barrier], warp_clocks_[warp]); }
 
 void SharedHistory::release_barrier(uint32_t barrier, uint32_t waiting, uint32_t live) {
-    if (waiting == live) last_full_barrier_ = ++now_;
+    if (waiting == live) last_full_barrier_ = advance();
     for (uint32_t warp = 0; waiting != live && warp < warps; ++warp) {
         if (waiting >> warp & 1) merge(warp_clocks_[warp], barrier_clocks_[barrier]);
     }
@@ -105,7 +114,7 @@ void SharedHistory::release_barrier(uint32_t barrier, uint32_t waiting, uint32_t
 
 void SharedHistory::release(uint32_t thread) {
     merge(released_, warp_clocks_[thread / warp_size]);
-    released_[thread / warp_size] = last_release_ = ++now_;
+    released_[thread / warp_size] = last_release_ = advance();
 }
 
 void SharedHistory::acquire(uint32_t thread) {

@@ -76,6 +76,10 @@ public:
     explicit Generator(const backend::CompileJob& job)
         : job_(job), request_(job.request), host_(request_.target), pieces_(job.compile_pieces) {}
 
+    ptx::LoweredKernel lower(const std::string& source) const {
+        return host_.wants_checks() ? checks::lower(job_.context, source) : job_.lower(source);
+    }
+
     void add(ptx::LoweredKernel kernel) {
         Module& module = *kernel.module;
         const std::string& name = kernel.facts.name;
@@ -160,7 +164,8 @@ private:
     void finish(Function& group, Descriptor descriptor, const std::string& name) {
         Module& module = *group.getParent();
         descriptor.grows_stack = guard_stacks(module, descriptor.lanes);
-        const bool loops_over_barriers = !descriptor.grows_stack && !is_watched() && has_only_plain_barriers(group);
+        const bool loops_over_barriers =
+            !descriptor.grows_stack && !host_.wants_debugging() && has_only_plain_barriers(group);
         lower_to_services(module, loops_over_barriers);
         if (loops_over_barriers) {
             group.setLinkage(GlobalValue::ExternalLinkage);
@@ -225,7 +230,7 @@ private:
 
 backend::Code generate(const backend::CompileJob& job) {
     Generator generator(job);
-    for (const std::string& source : job.request.kernel_sources) generator.add(job.lower(source));
+    for (const std::string& source : job.request.kernel_sources) generator.add(generator.lower(source));
     return generator.take();
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "cpu_backend/checks/abi.h"
 #include "cpu_backend/codegen/block_access.h"
 #include "cpu_backend/codegen/primitives.h"
 #include "ptx/lower/primitives.h"
@@ -41,7 +42,8 @@ public:
         }
         SetInsertPoint(&call);
         switch (primitive) {
-        case Primitive::is_shared: return is_within(call, offsetof(Block, shared), getInt64(ptx::max_shared_bytes + 1));
+        case Primitive::is_shared:
+            return is_within(call, offsetof(Block, shared), getInt64(checks::max_shared_extent + 1));
         case Primitive::is_local:
             return is_within(call, offsetof(Block, stacks), field(getInt64Ty(), offsetof(Block, stacks_bytes)));
         case Primitive::clock:

@@ -36,7 +36,7 @@ thread_local BlockRunner* thread_runner = nullptr;
 
 }  // namespace
 
-BlockRunner::BlockRunner() : Block{}, shared_pages_(ptx::max_shared_bytes + 2 * shared_margin) {
+BlockRunner::BlockRunner() : WatchedBlock{}, shared_pages_(ptx::max_shared_bytes + 2 * shared_margin) {
     shared = shared_pages_.data() + shared_margin;
 }
 

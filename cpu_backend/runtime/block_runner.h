@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "cpu_backend/abi.h"
+#include "cpu_backend/checks/abi.h"
 #include "cpu_backend/runtime/fiber.h"
 #include "cpu_backend/runtime/system.h"
 
@@ -17,7 +17,7 @@ namespace checks {
 class Checker;
 }
 
-class BlockRunner : public Block {
+class BlockRunner : public checks::WatchedBlock {
 public:
     /// Each thread that runs blocks holds one, which ends its runner. With MinGW, the destructor of a thread_local
     /// takes the loader's lock, and may deadlock with another thread that is ending.

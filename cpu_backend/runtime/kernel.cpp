@@ -72,6 +72,9 @@ Kernel::Kernel(const backend::Code& code, const Options& options) : checks_(opti
     }
     for (const auto& [symbol_name, symbol] : file.symbols()) {
         if (symbol_name == name()) entry_ = reinterpret_cast<Entry>(place_in(image, symbol.st_value, 1));
+        if (symbol_name == name() + checks::variables_suffix)
+            shared_variables_ =
+                reinterpret_cast<const checks::SharedVariable*>(place_in(image, symbol.st_value, symbol.st_size));
         if (symbol_name == name() + descriptor_suffix) {
             std::memcpy(&descriptor_, place_in(image, symbol.st_value, sizeof descriptor_), sizeof descriptor_);
         }

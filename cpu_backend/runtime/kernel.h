@@ -6,6 +6,7 @@
 
 #include "backend/discovery.h"
 #include "cpu_backend/abi.h"
+#include "cpu_backend/checks/abi.h"
 #include "cpu_backend/runtime/announcement.h"
 #include "cpu_backend/runtime/system.h"
 
@@ -24,6 +25,8 @@ public:
     const ptx::KernelFacts& facts() const { return facts_; }
     const Checks& checks() const { return checks_; }
     const system::Pages& image() const { return *image_; }
+    /// Null unless it was compiled for the checkers.
+    const checks::SharedVariable* shared_variables() const { return shared_variables_; }
     Entry entry() const { return entry_; }
     const Descriptor& descriptor() const { return descriptor_; }
 
@@ -36,6 +39,7 @@ private:
     std::optional<system::Pages> image_;
     std::optional<Announcement> announcement_;
     Entry entry_ = nullptr;
+    const checks::SharedVariable* shared_variables_ = nullptr;
     Descriptor descriptor_{};
 };
 

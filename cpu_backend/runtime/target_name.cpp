@@ -43,7 +43,8 @@ backend::TargetName target_name(const Options& options) {
     if (options.scalar) add_feature(target, scalar_feature);
     if (options.debug) add_feature(target, debug_feature);
     if (options.checks.any()) add_feature(target, check_feature);
-    if (options.checks.init) add_feature(target, check_values_feature);
+    // Both need the history of shared memory.
+    if (options.checks.init || options.checks.race) add_feature(target, check_values_feature);
     if (os::is_windows) add_feature(target, no_red_zone_feature);
     if (options.always_vector) add_feature(target, always_vector_feature);
     return target;

@@ -20,8 +20,12 @@ Convention::Convention(const Signature& signature) {
     for (const uint32_t words : signature.parameters) arguments.push_back(type_for(words));
 }
 
-KernelTranslation::KernelTranslation(llvm::Module& module, const KernelSource& source, bool with_lines)
-    : source_(source), builder_(module), lines_(with_lines ? std::make_unique<Lines>(module, source) : nullptr) {}
+KernelTranslation::KernelTranslation(llvm::Module& module, const KernelSource& source, bool with_lines,
+                                     std::vector<SharedVariable>* separated)
+    : source_(source),
+      separated_(separated),
+      builder_(module),
+      lines_(with_lines ? std::make_unique<Lines>(module, source) : nullptr) {}
 
 KernelFacts KernelTranslation::run() {
     facts_.name = source_.parts.at(0).symbol.name;
@@ -30,6 +34,7 @@ KernelFacts KernelTranslation::run() {
     for (const KernelSource::Part& part : source_.parts) {
         if (part.text.empty()) continue;
         parse(part);
+        if (separated_) split_frame(functions_.back());
         parts_.push_back(&part);
         if (functions_.size() == 1) continue;
         // The prefix keeps a program's names apart from those of LLVM, the device library and the C library.
@@ -85,11 +90,17 @@ void KernelTranslation::refuse_what_is_called_directly() const {
     }
 }
 
-void KernelTranslation::lay_out_shared_memory() {
+uint64_t KernelTranslation::place_shared_variables(uint32_t gap_bytes) {
+    shared_offsets_.clear();
+    if (separated_) separated_->clear();
     uint64_t end = 0;
     uint32_t dynamic_alignment = 16;
-    const auto place = [&](const void* variable, uint64_t bytes, uint32_t alignment) {
-        if (shared_offsets_.emplace(variable, align_up(end, alignment)).second) end = align_up(end, alignment) + bytes;
+    const auto place = [&](const void* variable, std::string_view name, uint64_t bytes, uint32_t alignment) {
+        const uint64_t start = align_up(end, alignment);
+        if (!shared_offsets_.emplace(variable, start).second) return;
+        if (separated_)
+            separated_->push_back({std::string(name), static_cast<uint32_t>(start), static_cast<uint32_t>(bytes)});
+        end = start + bytes + gap_bytes;
     };
     const auto place_dynamically = [&](uint32_t alignment) {
         facts_.uses_dynamic_shared = true;
@@ -101,25 +112,33 @@ void KernelTranslation::lay_out_shared_memory() {
             if (variable.is_unsized()) {
                 place_dynamically(variable.alignment);
             } else {
-                place(&variable, variable.bytes(), variable.alignment);
+                place(&variable, variable.name.text, variable.bytes(), variable.alignment);
             }
         }
         for (const Symbol* symbol : function.symbols) {
             if (symbol->space != Space::shared) continue;
             if (symbol->defined) {
-                place(symbol, symbol->bytes, symbol->alignment);
+                place(symbol, symbol->name, symbol->bytes, symbol->alignment);
             } else {
                 place_dynamically(symbol->alignment);
             }
         }
     }
-    if (facts_.uses_dynamic_shared) end = align_up(end, dynamic_alignment);
+    return facts_.uses_dynamic_shared ? align_up(end, dynamic_alignment) : end;
+}
+
+void KernelTranslation::lay_out_shared_memory() {
+    const uint64_t end = place_shared_variables(0);
     if (end > max_shared_bytes) {
         const Source& source = functions_[0].source;
         fail(Status::invalid_ptx, "{}: kernel {} declares {} bytes of shared memory, and the limit is {}",
              source.position_of(source.text), facts_.name, end, max_shared_bytes);
     }
-    facts_.static_shared_bytes = end;
+    facts_.static_shared_bytes = dynamic_shared_offset_ = end;
+    if (!separated_) return;
+    uint32_t gap_bytes = 4096;
+    while ((dynamic_shared_offset_ = place_shared_variables(gap_bytes)) > end + max_shared_gap_bytes) gap_bytes /= 2;
+    separated_->push_back({"", dynamic_shared_offset_, 0});
 }
 
 uint32_t KernelTranslation::slot_of(const Symbol& variable) {
@@ -139,11 +158,11 @@ std::vector<const Symbol*> KernelTranslation::constant_variables() const {
 }
 
 uint32_t KernelTranslation::shared_offset_of(const Symbol& variable) const {
-    return variable.defined ? shared_offsets_.at(&variable) : facts_.static_shared_bytes;
+    return variable.defined ? shared_offsets_.at(&variable) : dynamic_shared_offset_;
 }
 
 uint32_t KernelTranslation::shared_offset_of(const Declaration& variable) const {
-    return variable.is_unsized() ? facts_.static_shared_bytes : shared_offsets_.at(&variable);
+    return variable.is_unsized() ? dynamic_shared_offset_ : shared_offsets_.at(&variable);
 }
 
 }  // namespace zluda::ptx

@@ -8,6 +8,7 @@
 #include "ptx/kernel_source.h"
 #include "ptx/lower/builder.h"
 #include "ptx/lower/lines.h"
+#include "ptx/lower/separate.h"
 #include "ptx/syntax/parser.h"
 
 namespace zluda::ptx {
@@ -31,7 +32,9 @@ public:
         bool is_indirect_target;
     };
 
-    KernelTranslation(llvm::Module& module, const KernelSource& source, bool with_lines);
+    /// With `separated`, variables are kept apart, and it gets the list of the shared ones.
+    KernelTranslation(llvm::Module& module, const KernelSource& source, bool with_lines,
+                      std::vector<SharedVariable>* separated);
 
     /// Adds the functions to the module, with registers in memory and addresses as integers.
     KernelFacts run();
@@ -50,9 +53,12 @@ public:
 private:
     void parse(const KernelSource::Part& part);
     void refuse_what_is_called_directly() const;
+    /// Returns where the dynamic part starts.
+    uint64_t place_shared_variables(uint32_t gap_bytes);
     void lay_out_shared_memory();
 
     const KernelSource& source_;
+    std::vector<SharedVariable>* const separated_;
     ir::Builder builder_;
     std::unique_ptr<Lines> lines_;
     KernelFacts facts_;
@@ -62,6 +68,7 @@ private:
     std::vector<Callee> callees_;
     std::unordered_map<const Symbol*, uint32_t> slots_;
     std::unordered_map<const void*, uint32_t> shared_offsets_;
+    uint32_t dynamic_shared_offset_ = 0;
 };
 
 }  // namespace zluda::ptx

@@ -51,11 +51,8 @@ void make_neutral(llvm::Function& function) {
     }
 }
 
-}  // namespace
-
-void ModuleDeleter::operator()(llvm::Module* module) const { delete module; }
-
-LoweredKernel lower(llvm::LLVMContext& context, std::string_view source, bool with_lines) {
+LoweredKernel translate(llvm::LLVMContext& context, std::string_view source, bool with_lines,
+                        std::vector<SharedVariable>* separated) {
     const auto parts = wire::decode<KernelSource>(source);
     if (parts.version != KernelSource::current_version) {
         fail(Status::invalid_image, "the kernel's source has version {}, not {}", parts.version,
@@ -64,7 +61,7 @@ LoweredKernel lower(llvm::LLVMContext& context, std::string_view source, bool wi
     LoweredKernel kernel{{new llvm::Module("kernel", context), {}}};
     llvm::Module& module = *kernel.module;
     module.setDataLayout(neutral_data_layout);
-    kernel.facts = KernelTranslation(module, parts, with_lines).run();
+    kernel.facts = KernelTranslation(module, parts, with_lines, separated).run();
     for (llvm::Function& function : module) {
         if (!function.isDeclaration()) clean_up(function);
     }
@@ -73,6 +70,20 @@ LoweredKernel lower(llvm::LLVMContext& context, std::string_view source, bool wi
     }
     verify(module, kernel.facts.name);
     return kernel;
+}
+
+}  // namespace
+
+void ModuleDeleter::operator()(llvm::Module* module) const { delete module; }
+
+LoweredKernel lower(llvm::LLVMContext& context, std::string_view source, bool with_lines) {
+    return translate(context, source, with_lines, nullptr);
+}
+
+SeparatedKernel lower_separated(llvm::LLVMContext& context, std::string_view source) {
+    SeparatedKernel result;
+    result.kernel = translate(context, source, true, &result.shared);
+    return result;
 }
 
 void link_device_library(llvm::Module& module) {

@@ -1,9 +1,20 @@
 // planted NAME: runs a kernel with one bug, or a correct one that is easily taken for a bug.
 // A comment "NAME: KIND: WORDS" stands on the line at which `--check KIND` must report those words.
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
+
 #include <cstdio>
 #include <cstring>
+#include <map>
+#include <string>
 
-#define KERNEL(name) extern "C" __global__ void name(int* data, int n)
+std::map<std::string, const void*> kernels;
+
+#define KERNEL_OF(name, second)                                                            \
+    extern "C" __global__ void name(int* data, second);                                    \
+    const auto name##_entry = kernels.emplace(#name, reinterpret_cast<const void*>(name)); \
+    extern "C" __global__ void name(int* data, second)
+#define KERNEL(name) KERNEL_OF(name, int n)
 
 __device__ int table[64];
 __constant__ int weights[16];
@@ -50,18 +61,45 @@ KERNEL(misaligned_shared) {
 }
 KERNEL(shared_after_end) {
     __shared__ int cells[64];
-    cells[threadIdx.x + n / 64] = 1;  // shared_after_end: memory: shared memory at offset 256
+    cells[threadIdx.x + n / 64] = 1;  // shared_after_end: memory: shared memory at offset 256 of .*cells, which has 256
     __syncthreads();
     data[threadIdx.x] = cells[threadIdx.x];
 }
 KERNEL(dynamic_shared_missing) {
     extern __shared__ int dynamic[];
-    dynamic[threadIdx.x] = n;  // dynamic_shared_missing: memory: of the block's 0 bytes
+    dynamic[threadIdx.x] = n;  // dynamic_shared_missing: memory: the dynamic part, which has 0 bytes
 }
 KERNEL(local_after_end) {
     int own[8];
     for (int i = 0; i <= n / 8; ++i) own[i] = data[i];  // local_after_end: memory: local memory
     data[threadIdx.x] = own[threadIdx.x % 8];
+}
+KERNEL(shared_into_next) {
+    __shared__ int first[64], second[64];
+    second[threadIdx.x] = n;
+    first[threadIdx.x + n / 8] = 1;  // shared_into_next: memory: write.*at offset 256 of .*first, which has 256
+    __syncthreads();
+    data[threadIdx.x] = first[63 - threadIdx.x] + second[63 - threadIdx.x];
+}
+KERNEL(shared_into_previous) {
+    __shared__ int first[64], second[64];
+    first[threadIdx.x] = second[threadIdx.x] = n;
+    __syncthreads();
+    data[threadIdx.x] = first[63 - threadIdx.x];
+    data[threadIdx.x] += second[threadIdx.x - n / 64];  // shared_into_previous: memory: read.*offset -4 of .*second
+}
+__device__ __noinline__ void fill(int* cells, int count) {
+    for (int i = 0; i < count; ++i) cells[i] = i;  // local_into_next: memory: write.*local memory
+}
+KERNEL(local_into_next) {
+    int first[8], second[8], third[8];
+    fill(first, n / 8);
+    fill(third, n / 8);
+    fill(second, n / 8 + 1);
+    data[threadIdx.x] = first[threadIdx.x % 8] + second[threadIdx.x % 8] + third[threadIdx.x % 8];
+}
+KERNEL(late_overrun) {
+    for (int i = 0; i <= n; ++i) atomicAdd(&table[0], data[i]);  // late_overrun: memory: read.*0 bytes after the end
 }
 KERNEL(variable_after_end) {
     table[threadIdx.x + 1] = n;  // variable_after_end: memory: 0 bytes after the end
@@ -69,7 +107,7 @@ KERNEL(variable_after_end) {
 KERNEL(constant_after_end) {
     data[threadIdx.x] = weights[threadIdx.x];  // constant_after_end: memory: read.*allocation of 64 bytes
 }
-extern "C" __global__ void parameter_after_end(int* data, const __grid_constant__ Coefficients c) {
+KERNEL_OF(parameter_after_end, const __grid_constant__ Coefficients c) {
     data[threadIdx.x] = c.values[threadIdx.x];  // parameter_after_end: memory: parameters at offset 40
 }
 KERNEL(heap_after_end) {
@@ -115,6 +153,17 @@ KERNEL(atomic_races_with_clearing) {
     data[threadIdx.x] = count;
 }
 
+KERNEL(last_reader_overwrites) {
+    __shared__ int cell;
+    if (threadIdx.x == 0) cell = n;
+    __syncthreads();
+    data[threadIdx.x] = cell;
+    __syncwarp();
+    if (threadIdx.x == n - 1) cell = 1;  // last_reader_overwrites: race: this write and the read
+    __syncthreads();
+    data[threadIdx.x] += cell;
+}
+
 KERNEL(unwritten_global) {
     data[threadIdx.x] += n;  // unwritten_global: init: unwritten memory
 }
@@ -134,6 +183,14 @@ KERNEL(unwritten_local) {
     int own[16];
     for (int i = 0; i < n / 8; ++i) own[i] = i;
     data[threadIdx.x] = own[threadIdx.x % 16];  // unwritten_local: init: unwritten memory
+}
+KERNEL(unwritten_is_shuffled) {
+    __shared__ int sums[32];
+    if (threadIdx.x % 32 == 0) sums[threadIdx.x / 32] = n;
+    __syncthreads();
+    int sum = sums[threadIdx.x % 32];  // unwritten_is_shuffled: init: unwritten memory
+    for (int step = 16; step > 0; step /= 2) sum += __shfl_down_sync(~0U, sum, step);
+    if (threadIdx.x == 0) data[0] = sum;
 }
 KERNEL(unwritten_counter) {
     __shared__ int count;
@@ -207,58 +264,36 @@ KERNEL(correct_lock) {
     __syncthreads();
     data[threadIdx.x] = sum;
 }
+KERNEL(correct_arrays_side_by_side) {
+    __shared__ int first[64], second[64];
+    int own[8], other[8];
+    fill(own, n / 8);
+    fill(other, n / 8);
+    first[threadIdx.x] = own[threadIdx.x % 8];
+    second[threadIdx.x] = other[7 - threadIdx.x % 8];
+    __syncthreads();
+    if (first[63 - threadIdx.x] + second[63 - threadIdx.x] != 7) __trap();
+}
+KERNEL(correct_shuffle_of_written_lanes) {
+    __shared__ int sums[32];
+    if (threadIdx.x % 32 == 0) sums[threadIdx.x / 32] = n;
+    __syncthreads();
+    const int own = sums[threadIdx.x % 32], sum = own + __shfl_down_sync(~0U, own, 1);
+    if (threadIdx.x == 0) data[0] = sum;
+}
+KERNEL(correct_call_with_a_frame) {
+    __syncthreads();
+    data[threadIdx.x] = sin(1e19 * n);
+}
+KERNEL(correct_tiles) {
+    namespace groups = cooperative_groups;
+    const auto tile = groups::tiled_partition<16>(groups::this_thread_block());
+    if (groups::reduce(tile, n, groups::plus<int>()) != 16 * n) __trap();
+}
 KERNEL(correct_managed) { data[threadIdx.x] += n; }
 KERNEL(leak) { data[threadIdx.x] = n; }
 
 int main(int, char** arguments) {
-#define CASE(name)                                 \
-    {                                              \
-        #name, reinterpret_cast<const void*>(name) \
-    }
-    const struct {
-        const char* name;
-        const void* kernel;
-    } cases[] = {
-        CASE(write_after_end),
-        CASE(read_before_start),
-        CASE(atomic_after_end),
-        CASE(use_after_free),
-        CASE(use_after_async_free),
-        CASE(pool_after_end),
-        CASE(pinned_after_end),
-        CASE(host_pointer),
-        CASE(misaligned_global),
-        CASE(misaligned_shared),
-        CASE(shared_after_end),
-        CASE(dynamic_shared_missing),
-        CASE(local_after_end),
-        CASE(variable_after_end),
-        CASE(constant_after_end),
-        CASE(heap_after_end),
-        CASE(heap_double_free),
-        CASE(read_races_with_write),
-        CASE(writes_race),
-        CASE(tile_is_reused_early),
-        CASE(warp_barrier_is_too_narrow),
-        CASE(atomic_races_with_clearing),
-        CASE(unwritten_global),
-        CASE(unwritten_shared),
-        CASE(unwritten_decides),
-        CASE(unwritten_local),
-        CASE(unwritten_counter),
-        CASE(barrier_is_skipped),
-        CASE(barriers_differ),
-        CASE(mask_lacks_caller),
-        CASE(lanes_never_come),
-        CASE(correct_early_exit),
-        CASE(correct_ignored_value),
-        CASE(correct_common_flag_and_bytes),
-        CASE(correct_named_barriers),
-        CASE(correct_lock),
-        CASE(correct_managed),
-        CASE(leak),
-        CASE(parameter_after_end),
-    };
     const auto is = [&](const char* name) { return std::strcmp(arguments[1], name) == 0; };
     int n = 64, on_host[64] = {}, *data = on_host;
     if (is("pool_after_end") || is("use_after_async_free")) {
@@ -280,9 +315,7 @@ int main(int, char** arguments) {
     }
     Coefficients coefficients{};
     void* parameters[] = {&data, is("parameter_after_end") ? static_cast<void*>(&coefficients) : &n};
-    for (const auto& each : cases) {
-        if (is(each.name) && cudaLaunchKernel(each.kernel, 1, 64, parameters) != cudaSuccess) return 2;
-    }
+    if (cudaLaunchKernel(kernels.at(arguments[1]), 1, 64, parameters) != cudaSuccess) return 2;
     std::printf("error %d\n", cudaDeviceSynchronize());
     if (is("pinned_after_end")) {
         cudaFreeHost(data);

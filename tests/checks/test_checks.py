@@ -25,6 +25,7 @@ class Checks(Case):
                 self.assertRegex(result.stderr, rf"in kernel {name}, block \(0, 0, 0\), thread \(\d+, 0, 0\)")
                 error = 0 if kind != "memory" else 716 if "misaligned" in name else 700
                 self.assertEqual(result.stdout, f"error {error}\n")
+                self.assertNotIn("leak of", result.stderr)
 
     def test_the_thread_is_the_one_at_fault(self):
         result = self.zluda("run", "--check", "all", PLANTED, "write_after_end", status=1)
@@ -39,9 +40,15 @@ class Checks(Case):
 
     def test_correct_kernels_pass(self):
         for name in re.findall(r"KERNEL\((correct_\w+)\)", SOURCE):
-            with self.subTest(name):
-                result = self.zluda("run", "--check", "memory,race,init,sync", PLANTED, name)
-                self.assertEqual((result.stdout, result.stderr), ("error 0\n", ""))
+            for program in PLANTED, f"{PLANTED}-unoptimised":
+                with self.subTest(name, program=program):
+                    result = self.zluda("run", "--check", "memory,race,init,sync", program, name)
+                    self.assertEqual((result.stdout, result.stderr), ("error 0\n", ""))
+
+    def test_arrays_are_kept_apart_in_an_unoptimised_build_too(self):
+        for name in "shared_into_next", "local_into_next":
+            result = self.zluda("run", "--check", "all", f"{PLANTED}-unoptimised", name, status=1)
+            self.assertIn("out-of-bounds write", result.stderr)
 
     def test_thrust_and_cub_pass(self):
         # The program does not free all that it allocates.

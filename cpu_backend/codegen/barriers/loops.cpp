@@ -212,17 +212,19 @@ private:
 }  // namespace
 
 bool has_only_plain_barriers(const Function& group) {
-    bool has_barrier = false;
+    const Value* number = nullptr;
     for (const Function& function : *group.getParent()) {
         for (const Instruction& instruction : instructions(function)) {
             if (!needs_scheduler(instruction)) continue;
             if (&function != &group || !ptx::is_barrier(instruction)) return false;
             const auto* threads = dyn_cast<Constant>(instruction.getOperand(1));
             if (!threads || !threads->isNullValue()) return false;
-            has_barrier = true;
+            // Threads at barriers with different numbers are deadlocked, which only the scheduler sees.
+            if (!number) number = instruction.getOperand(0);
+            if (!isa<Constant>(number) || number != instruction.getOperand(0)) return false;
         }
     }
-    return has_barrier;
+    return number != nullptr;
 }
 
 void loop_over_groups(Function& group, Function& entry, unsigned lanes, const Layout& layout) {

@@ -1,16 +1,20 @@
 #include "cpu_backend/codegen/checks/instrument.h"
 
-#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include <map>
+
 #include "cpu_backend/checks/abi.h"
 #include "cpu_backend/codegen/block_access.h"
 #include "cpu_backend/codegen/checks/origins.h"
+#include "cpu_backend/codegen/checks/shortcuts.h"
 #include "ptx/lower/primitives.h"
+#include "ptx/lower/separate.h"
+#include "ptx/passes/meetings.h"
 #include "support/format.h"
 
 namespace zluda::cpu::checks {
@@ -21,12 +25,6 @@ using ptx::Primitive;
 
 constexpr const char* program_marker = "zluda.program";
 constexpr StringRef allocator = "zluda_aligned_malloc", deallocator = "zluda_free";
-
-bool is_block_barrier(const Instruction& instruction) {
-    const auto primitive = ptx::primitive_of(&instruction);
-    return primitive == Primitive::barrier || primitive == Primitive::barrier_count ||
-           primitive == Primitive::barrier_arrive;
-}
 
 /// Whether it is only read and written, at fixed places inside it. If so, `accesses` gets those instructions.
 bool is_plainly_safe(AllocaInst& variable, DenseSet<const Value*>& accesses) {
@@ -91,6 +89,10 @@ Access access_of(Instruction& instruction) {
 struct Tables {
     StringMap<Constant*> places;
     uint32_t numbered_blocks = 0;
+    std::map<uint32_t, uint32_t> sites_of_kind;
+    bool has_barriers = false;
+    /// Each takes long to compile, so a huge kernel has them only in part.
+    uint32_t shortcuts_left = 1500;
 };
 
 class Instrumenter : IRBuilder<> {
@@ -112,12 +114,14 @@ public:
         for (Instruction* instruction : all) {
             auto* variable = dyn_cast<AllocaInst>(instruction);
             if (variable && !is_plainly_safe(*variable, safe_)) watched.push_back(variable);
-            const Loop* loop = is_block_barrier(*instruction) ? loops_.getLoopFor(instruction->getParent()) : nullptr;
+            const Loop* loop = ptx::is_barrier(*instruction) ? loops_.getLoopFor(instruction->getParent()) : nullptr;
             if (loop) loops_with_barriers_.insert(loop->getOutermostLoop());
         }
         for (Instruction* instruction : all) watch(*instruction);
         for (AllocaInst* variable : watched) watch_variable(*variable);
-        if (follows_values) follow_values(all);
+        ShortcutBuilder shortcuts(function_, follows_values, tables_.has_barriers);
+        if (follows_values) follow_values(all, shortcuts);
+        add_shortcuts(shortcuts);
     }
 
 private:
@@ -131,36 +135,39 @@ private:
         return place;
     }
 
-    Constant* site_of(const Instruction& instruction, uint32_t flags = 0, const Access& access = {}) {
+    /// All but its place.
+    Site describe(const Instruction& instruction, uint32_t flags, const Access& access) {
         const DomTreeNode* node = post_dominators_.getNode(instruction.getParent());
         const Loop* loop = loops_.getLoopFor(instruction.getParent());
         const bool has_range = node && !(loop && loops_with_barriers_.contains(loop->getOutermostLoop()));
-        const uint32_t first = first_number_ + (node ? node->getDFSNumIn() : 0);
-        const uint32_t numbers[] = {
-            flags | access.flags,
-            access.type ? static_cast<uint32_t>(function_.getDataLayout().getTypeStoreSize(access.type)) : 0,
-            static_cast<uint32_t>(access.alignment.value()),
-            access.pointer ? access.pointer->getType()->getPointerAddressSpace() : 0,
-            first,
-            has_range ? first_number_ + node->getDFSNumOut() : first};
-        static_assert(sizeof(Site) == sizeof(void*) + sizeof numbers);
-        Constant* site = ConstantStruct::getAnon({place_of(instruction), ConstantDataArray::get(Context, numbers)});
-        return new GlobalVariable(*function_.getParent(), site->getType(), true, GlobalValue::PrivateLinkage, site,
+        Site site{.flags = flags | access.flags, .first = first_number_ + (node ? node->getDFSNumIn() : 0)};
+        site.end = has_range ? first_number_ + node->getDFSNumOut() : site.first;
+        if (!access.pointer) return site;
+        site.bytes = function_.getDataLayout().getTypeStoreSize(access.type);
+        site.alignment = access.alignment.value();
+        site.space = access.pointer->getType()->getPointerAddressSpace();
+        const uint32_t kind = site.space == ptx::space::shared  ? Shortcuts::shared_windows
+                              : site.space == ptx::space::local ? Shortcuts::local_windows
+                                                                : Shortcuts::other_windows;
+        site.window = kind + tables_.sites_of_kind[kind]++ % Shortcuts::windows_of_kind;
+        return site;
+    }
+
+    Constant* constant_of(const Site& site, const Instruction& instruction) {
+        const StringRef numbers =
+            StringRef(reinterpret_cast<const char*>(&site), sizeof site).substr(sizeof site.place);
+        Constant* data =
+            ConstantStruct::getAnon({place_of(instruction), ConstantDataArray::getString(Context, numbers, false)});
+        return new GlobalVariable(*function_.getParent(), data->getType(), true, GlobalValue::PrivateLinkage, data,
                                   "site", nullptr, GlobalValue::NotThreadLocal, 0);
     }
 
+    Constant* site_of(const Instruction& instruction, uint32_t flags = 0) {
+        return constant_of(describe(instruction, flags, {}), instruction);
+    }
+
     CallInst* call(const char* name, Value* site, ArrayRef<Value*> numbers = {}) {
-        SmallVector<Value*> arguments{block_of(function_), thread_of(function_), site};
-        for (Value* number : numbers) {
-            arguments.push_back(number->getType()->isPointerTy() ? CreatePtrToInt(number, getInt64Ty())
-                                                                 : CreateZExt(number, getInt64Ty()));
-        }
-        const auto types = map_to_vector(arguments, [](Value* argument) { return argument->getType(); });
-        FunctionCallee callee =
-            function_.getParent()->getOrInsertFunction(name, FunctionType::get(getInt64Ty(), types, false));
-        cast<Function>(callee.getCallee())->addFnAttr(Attribute::NonLazyBind);
-        cast<Function>(callee.getCallee())->setDoesNotThrow();
-        return CreateCall(callee, arguments);
+        return call_checker(*this, name, site, numbers);
     }
 
     void watch(Instruction& instruction) {
@@ -171,18 +178,30 @@ private:
         if (!called) return;
         const auto primitive = ptx::primitive_of(called);
         const StringRef name = called->getCalledOperand()->getName();
-        if (is_block_barrier(*called)) {
-            call(service::barrier, site_of(*called, called->hasMetadata(ptx::aligned_marker) ? Site::aligned : 0U),
-                 {called->getArgOperand(0), called->getArgOperand(1)});
-        } else if (primitive == Primitive::warp_sync || primitive == Primitive::shuffle ||
-                   primitive == Primitive::ballot) {
-            call(service::meeting, site_of(*called), {called->getArgOperand(0)});
+        if (ptx::is_barrier(*called)) {
+            watch_barrier(*called);
+        } else if (ptx::is_warp_meeting(*called)) {
+            const bool shuffles = primitive == Primitive::shuffle;
+            CallInst* meeting =
+                call(service::meeting, site_of(*called),
+                     {called->getArgOperand(0), shuffles ? called->getArgOperand(2) : getInt64(0), getInt64(0)});
+            if (shuffles && called->hasMetadata(program_marker)) shuffles_.emplace_back(called, meeting);
         } else if (name == deallocator) {
             call(service::free, site_of(*called), {called->getArgOperand(0)});
         } else if (name == allocator) {
             SetInsertPoint(called->getNextNode());
             call(service::heap, site_of(*called), {called, called->getArgOperand(0)});
         }
+    }
+
+    void watch_barrier(CallInst& barrier) {
+        Constant* site = site_of(barrier, barrier.hasMetadata(ptx::aligned_marker) ? Site::aligned : 0U);
+        CallInst* approach = call(service::barrier, site, {barrier.getArgOperand(0), barrier.getArgOperand(1)});
+        const auto* threads = dyn_cast<Constant>(barrier.getArgOperand(1));
+        const bool is_for_all =
+            threads && threads->isNullValue() && ptx::primitive_of(&barrier) != Primitive::barrier_arrive;
+        SetInsertPoint(barrier.getNextNode());
+        barriers_.emplace_back(approach, &barrier, is_for_all ? call(service::released, site) : nullptr);
     }
 
     void watch_access(Instruction& instruction, const Access& access) {
@@ -196,9 +215,11 @@ private:
         if (is_parameter || safe_.contains(&instruction) || is_in_block(access.pointer)) return;
         const uint64_t bits = layout.getTypeSizeInBits(access.type);
         const bool has_value = isa<StoreInst>(instruction) && bits <= 64 && !access.type->isPtrOrPtrVectorTy();
+        const Site site = describe(instruction, has_value ? Site::has_value : 0U, access);
         CallInst* check = call(
-            service::access, site_of(instruction, has_value ? Site::has_value : 0U, access),
+            service::access, constant_of(site, instruction),
             {access.pointer, has_value ? CreateBitCast(access.stored, getIntNTy(bits)) : getInt64(0), getInt64(0)});
+        accesses_.push_back({check, site, loops_.getLoopDepth(instruction.getParent())});
         checks_[&instruction] = check;
         if (isa<LoadInst>(instruction) && space != ptx::space::global && space != ptx::space::arguments)
             loaded_[&instruction] = check;
@@ -223,8 +244,12 @@ private:
         }
     }
 
-    void follow_values(ArrayRef<Instruction*> all) {
+    void follow_values(ArrayRef<Instruction*> all, ShortcutBuilder& shortcuts) {
+        for (const auto& [shuffle, meeting] : shuffles_) loaded_[shuffle] = shortcuts.origin_after(*shuffle);
         const Origins origins(function_, std::move(loaded_));
+        for (const auto& [shuffle, meeting] : shuffles_) {
+            if (Value* origin = origins.of(shuffle->getArgOperand(1))) meeting->setArgOperand(5, origin);
+        }
         SmallVector<std::tuple<Instruction*, Constant*, Value*>> uses;
         for (Instruction* instruction : all) {
             SetInsertPoint(instruction);
@@ -250,6 +275,21 @@ private:
         }
     }
 
+    void add_shortcuts(ShortcutBuilder& shortcuts) {
+        for (const auto& [approach, barrier, released] : barriers_)
+            shortcuts.add_to_barrier(*approach, *barrier, released);
+        std::ranges::sort(accesses_, std::greater(), &WatchedAccess::loop_depth);
+        accesses_.truncate(std::min<size_t>(accesses_.size(), tables_.shortcuts_left));
+        tables_.shortcuts_left -= accesses_.size();
+        for (const WatchedAccess& access : accesses_) shortcuts.add_to_access(*access.check, access.site);
+    }
+
+    struct WatchedAccess {
+        CallInst* check;
+        Site site;
+        unsigned loop_depth;
+    };
+
     Function& function_;
     Tables& tables_;
     PostDominatorTree post_dominators_;
@@ -259,21 +299,43 @@ private:
     DenseSet<const Value*> safe_;
     DenseMap<Instruction*, CallInst*> checks_;
     DenseMap<Value*, Value*> loaded_;
+    SmallVector<std::pair<CallInst*, CallInst*>> shuffles_;
+    SmallVector<WatchedAccess> accesses_;
+    SmallVector<std::tuple<CallInst*, CallInst*, CallInst*>> barriers_;
 };
 
 }  // namespace
 
+ptx::LoweredKernel lower(LLVMContext& context, std::string_view source) {
+    static_assert(max_shared_extent == ptx::max_shared_bytes + ptx::max_shared_gap_bytes);
+    ptx::SeparatedKernel separated = ptx::lower_separated(context, source);
+    Module& module = *separated.kernel.module;
+    IRBuilder<> builder(context);
+    SmallVector<Constant*> entries;
+    for (const ptx::SharedVariable& variable : separated.shared) {
+        entries.push_back(
+            ConstantStruct::getAnon({builder.CreateGlobalString(variable.name, "", 0, &module),
+                                     builder.getInt32(variable.offset), builder.getInt32(variable.bytes)}));
+    }
+    Constant* table = ConstantStruct::getAnon(entries);
+    module.insertGlobalVariable(new GlobalVariable(table->getType(), true, GlobalValue::ExternalLinkage, table,
+                                                   separated.kernel.facts.name + variables_suffix));
+    return std::move(separated.kernel);
+}
+
 void mark_program(Module& module) {
     for (Function& function : module) {
         for (Instruction& instruction : instructions(function)) {
-            if (function.getSubprogram() && (instruction.isTerminator() || isa<AllocaInst>(instruction)))
+            if (function.getSubprogram() &&
+                (instruction.isTerminator() || isa<AllocaInst>(instruction) || ptx::is_warp_meeting(instruction)))
                 instruction.setMetadata(program_marker, MDNode::get(module.getContext(), {}));
         }
     }
 }
 
 void instrument(Module& module, bool follows_values) {
-    Tables tables;
+    Tables tables{.has_barriers =
+                      any_of(module, [](Function& each) { return any_of(instructions(each), ptx::is_barrier); })};
     for (Function& function : module) {
         // The heap's own records lie between its allocations.
         if (function.isDeclaration() || function.getName() == allocator || function.getName() == deallocator) continue;

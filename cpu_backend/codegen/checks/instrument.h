@@ -2,13 +2,15 @@
 // the bug that is being looked for.
 #pragma once
 
-namespace llvm {
-class Module;
-}
+#include "ptx/lower/lower.h"
 
 namespace zluda::cpu::checks {
 
-/// Marks the branches and variables that are the program's own. It precedes the inlining of the device library.
+/// As ptx::lower, with the variables apart and the table of the shared ones.
+ptx::LoweredKernel lower(llvm::LLVMContext& context, std::string_view source);
+
+/// Marks the branches, shuffles and variables that are the program's own. It precedes the inlining of the device
+/// library.
 void mark_program(llvm::Module& module);
 
 /// Adds the calls of checks/abi.h. `follows_values` also tracks what is computed from unwritten memory.

@@ -9,7 +9,7 @@ namespace {
 
 using namespace llvm;
 
-/// A value that goes to another function or another thread is taken as defined there.
+/// A value that goes to another function is taken as defined there.
 bool passes_origin_on(const Instruction& instruction) {
     if (instruction.getType()->isVoidTy() || instruction.mayReadOrWriteMemory() || isa<AllocaInst>(instruction))
         return false;
