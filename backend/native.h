@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "support/error.h"
+
 namespace zluda::backend {
 
 /// The CPU device's threads. Only a host function of the queue may use them.
@@ -11,6 +13,8 @@ public:
     virtual uint32_t count() const = 0;
     /// Calls `run` once for each part, on any of the threads, and returns when all have ended. `run` does not throw.
     virtual void share_out(uint64_t parts, void (*run)(void* argument, uint64_t part), void* argument) = 0;
+    /// That of an earlier kernel of the queue, or null.
+    virtual const Error* fault() const = 0;
 
 protected:
     ~HostThreads() = default;

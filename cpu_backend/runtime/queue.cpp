@@ -163,6 +163,7 @@ public:
         parts.take_part(0);
         pool_.finish(parts);
     }
+    const Error* fault() const override { return fault_ ? &*fault_ : nullptr; }
 
     bool is_idle() override {
         const std::lock_guard lock(signal_mutex_);

@@ -20,6 +20,7 @@ FAULTS = {
         714,
     ),
     "barriers that never complete": (START + "mov.u32 %r0, %warpid; bar.sync %r0, 64; }", None, 719),
+    "barriers for all, with different numbers": (START + "mov.u32 %r0, %warpid; bar.sync %r0; }", None, 719),
 }
 
 
@@ -29,6 +30,18 @@ def fault(text, argument):
     again = cuda.outcome()
     cuda.raw.cuCtxDestroy_v2(cuda.context)
     print(first, again, Cuda().outcome())
+
+
+def callbacks(text, argument):
+    from ctypes import CFUNCTYPE, c_int, c_void_p
+
+    cuda, seen = Cuda(), []
+    callback = CFUNCTYPE(None, c_void_p, c_int, c_void_p)(lambda stream, status, data: seen.append(status))
+    function = CFUNCTYPE(None, c_void_p)(lambda data: seen.append("a host function ran"))
+    cuda.launch(cuda.load(HEADER + text), argument, threads=64)
+    cuda.cuLaunchHostFunc(None, function, None)
+    cuda.cuStreamAddCallback(None, callback, None, 0)
+    print(cuda.raw.cuCtxSynchronize(), *seen)
 
 
 def own_handler(when):
@@ -87,6 +100,11 @@ class Faults(Case):
                     result = self.zluda("run", "--cpu-path", path, *command_for(fault, text, argument))
                     self.assertEqual(result.stdout, f"error {code} error {code} 7\n")
                     self.assertRegex(result.stderr, r"kernel k\b")
+
+    def test_each_reaches_a_callback_and_stops_a_host_function(self):
+        for name, (text, argument, code) in FAULTS.items():
+            with self.subTest(name):
+                self.assertEqual(self.zluda("run", *command_for(callbacks, text, argument)).stdout, f"{code} {code}\n")
 
     def test_a_misaligned_vector_is_an_error_of_its_own(self):
         copy = (

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "backend/native.h"
 #include "support/os/process.h"
 #include "zluda/driver/graph/capture.h"
 
@@ -82,9 +83,14 @@ void Stream::call_host(std::function<void()> function) {
 }
 
 void Stream::call_program(std::function<void(CUresult)> function) {
+    // A GPU's runtime may not be asked about faults from a host function.
+    const auto* threads =
+        context->device.info().backend == "cpu" ? static_cast<backend::HostThreads*>(queue_->native_handle()) : nullptr;
     // The buffer outlasts all that is queued while it is the stream's.
-    call_host([function = std::move(function), buffer = messages_.get()] {
-        function(buffer ? buffer->status() : CUDA_SUCCESS);
+    call_host([function = std::move(function), buffer = messages_.get(), threads] {
+        const CUresult reported = buffer ? buffer->status() : CUDA_SUCCESS;
+        const Error* fault = threads ? threads->fault() : nullptr;
+        function(reported == CUDA_SUCCESS && fault ? code_of(fault->status()) : reported);
     });
 }
 
