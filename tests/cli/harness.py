@@ -10,6 +10,12 @@ ZLUDA = BUILD / "bin/zluda"
 LIBRARIES = BUILD / "lib/zluda"
 RUN_ON = Path(__file__).parents[2] / "scripts/run-on"
 PROGRAMS = BUILD / "tests/programs"
+# The runtime that scripts/test-sanitized preloads.
+SANITIZER = os.environ.get("ZLUDA_TEST_SANITIZER", "")
+
+
+def not_sanitized(reason):
+    return unittest.skipIf(SANITIZER, f"under a sanitizer, {reason}")
 
 
 class Case(unittest.TestCase):
@@ -17,6 +23,8 @@ class Case(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def zluda(self, *arguments, status=0, command=ZLUDA, **variables):
+        if SANITIZER and "LD_PRELOAD" in variables:
+            variables["LD_PRELOAD"] = f"{SANITIZER} {variables['LD_PRELOAD']}"
         result = subprocess.run(
             [command, *arguments],
             env=os.environ | variables,

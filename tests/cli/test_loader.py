@@ -1,7 +1,7 @@
 import os
 import sys
 
-from harness import BUILD, LIBRARIES, PROGRAMS, Case
+from harness import BUILD, LIBRARIES, PROGRAMS, SANITIZER, Case
 
 STAND_INS = BUILD / "tests/cli"
 
@@ -41,9 +41,18 @@ for _ in range(600):
     def test_an_nvcc_under_the_command_keeps_ptx_in_machine_code(self):
         (self.folder / "k.cu").write_text('extern "C" __global__ void k(int* p) { *p = 1; }')
         self.zluda("run", os.environ["NVCC"], "-cubin", "-arch=sm_80", "k.cu", "-o", "k.cubin")
-        self.assertIn("yes (1 kernels", self.zluda("check", "k.cubin").stdout)
+        self.assertIn("yes (1 kernel in", self.zluda("check", "k.cubin").stdout)
+
+    def test_libraries_with_static_thread_local_storage_load(self):
+        # As much as jemalloc has, and as GCC's ThreadSanitizer.
+        for name, size in ("libroomy.so", 2700), ("libtsan.so.2", 800_000):
+            source = f'__thread char room[{size}] __attribute__((tls_model("initial-exec")));'
+            (self.folder / "room.c").write_text(source + "char* find(void) { return room; }")
+            self.zluda("-shared", "-fPIC", "room.c", "-o", name, command="gcc")
+            self.zluda("run", "true", LD_PRELOAD=str(self.folder / name))
 
     def test_the_users_preload_stays(self):
         preload = str(LIBRARIES / "libnvidia-ml.so.1")
-        self.assertEqual(self.zluda("run", "printenv", "LD_PRELOAD", LD_PRELOAD=preload).stdout, preload + "\n")
+        seen = self.zluda("run", "printenv", "LD_PRELOAD", LD_PRELOAD=preload).stdout
+        self.assertEqual(seen, f"{SANITIZER} {preload}\n".lstrip())
         self.assertIn("hello", self.zluda("run", "sh", "-c", '"$0"', PROGRAMS / "speaking", LD_PRELOAD=preload).stdout)

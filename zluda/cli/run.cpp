@@ -10,6 +10,7 @@
 #include "support/os/process.h"
 #include "support/os/program.h"
 #include "zluda/cli/commands.h"
+#include "zluda/cli/file_formats.h"
 #include "zluda/cli/launcher.h"
 #include "zluda/common/installation.h"
 #include "zluda/common/settings.h"
@@ -22,6 +23,29 @@ void prepend(const char* variable, const std::string& entry, char separator) {
     const std::string old = os::variable(variable);
     if (old == entry || old.starts_with(entry + separator)) return;
     os::set_variable(variable, old.empty() ? entry : entry + separator + old);
+}
+
+/// Those that a program needs or is given at its start, as far as that is easily told.
+std::string first_libraries(const std::string& program) {
+    std::string names = os::variable("LD_PRELOAD");
+    try {
+        const os::MappedFile file(program);
+        for (const std::string& name : read_elf(file.bytes()).libraries) names += " " + name;
+    } catch (const Error&) {
+        return names;  // It is on the search path, or its start will say what is wrong.
+    }
+    return names;
+}
+
+/// Under LD_AUDIT, glibc sizes the static thread-local storage before it has seen any library, and so jemalloc, for
+/// one, does not load. The room comes out of every thread's stack, so it is large only for GCC's sanitizers.
+void leave_room_for_thread_locals(const std::string& program) {
+    const std::string name = "glibc.rtld.optional_static_tls=";
+    if (os::is_windows || os::variable("GLIBC_TUNABLES").find(name) != std::string::npos) return;
+    const std::string libraries = first_libraries(program);
+    const bool needs_much =
+        libraries.find("libtsan.so") != std::string::npos || libraries.find("liblsan.so") != std::string::npos;
+    prepend("GLIBC_TUNABLES", name + (needs_much ? "1048576" : "4096"), ':');
 }
 
 /// Returns the dump's folder, or nothing if there is to be none.
@@ -105,6 +129,7 @@ int run(const std::vector<std::string>& given) {
     const std::vector<std::string> command = settings.cpu.debug ? with_debugger(given) : given;
     const std::string dump = prepare_dump();
     prefer_our_libraries();
+    leave_room_for_thread_locals(given[0]);
     try {
         if (settings.cpu.checks.any()) run_checked(command, dump);
         if (!dump.empty())
