@@ -319,7 +319,10 @@ std::string text_of(const StoredUnit& unit) {
     const bool is_compressed = unit.encoding != StoredUnit::Encoding::nul_separated_lines;
     std::string text = is_compressed ? decompress(unit) : std::string(unit.bytes);
     if (unit.cubin_section) {
-        text = std::string(ptx_sections(Bytes(std::string_view(text))).at(*unit.cubin_section));
+        const std::vector<std::string_view> sections = ptx_sections(Bytes(std::string_view(text)));
+        if (*unit.cubin_section >= sections.size())
+            fail(Status::invalid_image, "the image is damaged: its cubin lacks a section of PTX");
+        text = std::string(sections[*unit.cubin_section]);
     } else if (is_compressed) {
         text.resize(before_nul(text).size());
         return text;

@@ -9,9 +9,7 @@
 #include "support/os/file.h"
 
 namespace zluda::dumper {
-namespace {
 
-/// The writer's records are shallow, and a deep one would exhaust the stack.
 Json parse_record(const std::string& line, const fs::path& file) {
     constexpr int max_depth = 100;
     // Watching the depth is slow, and few lines have enough brackets to need it.
@@ -21,8 +19,6 @@ Json parse_record(const std::string& line, const fs::path& file) {
         return true;
     });
 }
-
-}  // namespace
 
 std::vector<fs::path> numbered_folders(const fs::path& parent, std::string_view prefix) {
     std::vector<fs::path> found;
@@ -65,7 +61,7 @@ void write_into_dump(const fs::path& path, std::string_view bytes) {
 }
 
 void check_format(const Json& header, const fs::path& file) {
-    const int version = header.at("format");
+    const auto version = count_in<uint32_t>(header.at("format"), file);
     if (version != format_version) {
         fail(Status::invalid_image, "{} has format {}, and this release reads {}", file.string(), version,
              format_version);

@@ -5,8 +5,10 @@
 #include <map>
 
 #include "dumper/format.h"
+#include "dumper/tools/captured_launch.h"
 #include "dumper/tools/reading.h"
 #include "dumper/tools/tools.h"
+#include "support/counted.h"
 #include "support/error.h"
 #include "support/os/file.h"
 #include "support/os/library.h"
@@ -39,12 +41,6 @@ void must(CUresult result, const char* function) {
     fail(Status::launch_failed, "{} gave {}{}", function, name,
          reason == std::string::npos ? "" : last_message.substr(reason));
 }
-
-struct Buffer {
-    uint64_t recorded_address, bytes;
-    std::string variable;
-    CUdeviceptr address = 0;
-};
 
 /// Moves every word that points into a buffer, or just past it, to the same place in that buffer's other self.
 class Relocation {
@@ -92,7 +88,8 @@ std::optional<size_t> first_difference(const std::string& a, const std::string& 
 
 class Launch {
 public:
-    Launch(fs::path folder, const ReplayOptions& options);
+    Launch(fs::path folder, const ReplayOptions& options)
+        : folder_(std::move(folder)), options_(options), captured_(read_captured_launch(folder_)) {}
     Launch(const Launch&) = delete;
     ~Launch() {
         if (context_) reinterpret_cast<decltype(&cuCtxDestroy_v2)>(driver().find("cuCtxDestroy_v2"))(context_);
@@ -104,7 +101,7 @@ public:
     /// A launch that failed has none. One that has only some is damaged, which `difference` says.
     bool has_results() const;
 
-    std::string kernel;
+    const std::string& kernel() const { return captured_.kernel; }
 
 private:
     std::string read_memory(const fs::path& path, size_t buffer) const;
@@ -114,43 +111,17 @@ private:
 
     const fs::path folder_;
     const ReplayOptions& options_;
-    std::array<unsigned, 3> grid_{}, block_{};
-    unsigned shared_bytes_ = 0;
-    size_t stack_bytes_ = 0;
-    bool cooperative_ = false;
-    std::vector<std::string> units_;
-    std::vector<Buffer> buffers_;
+    const CapturedLaunch captured_;
 
+    std::vector<CUdeviceptr> addresses_;  ///< of the buffers
     CUcontext context_ = nullptr;
     Relocation to_replay_, to_record_;
 };
 
-Launch::Launch(fs::path folder, const ReplayOptions& options) : folder_(std::move(folder)), options_(options) {
-    const std::string path = checked_file(folder_ / launch_file);
-    try {
-        const Json json = Json::parse(os::read_file(path));
-        check_format(json, path);
-        kernel = json.at("kernel");
-        grid_ = json.at("grid");
-        block_ = json.at("block");
-        shared_bytes_ = json.at("shared_bytes");
-        stack_bytes_ = json.at("stack_bytes");
-        cooperative_ = json.at("cooperative") != 0;
-        for (const Json& unit : json.at("units")) units_.push_back(unit_path(folder_.parent_path(), unit));
-        for (const Json& buffer : json.at("buffers")) {
-            const std::string address = buffer.at("address");
-            buffers_.push_back(
-                {std::strtoull(address.c_str(), nullptr, 16), buffer.at("bytes"), buffer.value("variable", "")});
-        }
-    } catch (const Json::exception& error) {
-        reject_damage(path, error.what());
-    }
-}
-
 std::string Launch::read_memory(const fs::path& path, size_t buffer) const {
     const os::MappedFile file(checked_file(path));
-    if (file.bytes().size() != buffers_[buffer].bytes)
-        reject_damage(path, format("it should have {} bytes", buffers_[buffer].bytes));
+    if (file.bytes().size() != captured_.buffers[buffer].bytes)
+        reject_damage(path, format("it should have {} bytes", captured_.buffers[buffer].bytes));
     return std::string(file.bytes());
 }
 
@@ -161,10 +132,10 @@ fs::path Launch::results_file(const std::string& elsewhere, size_t buffer) const
 }
 
 bool Launch::has_results() const {
-    for (size_t i = 0; i < buffers_.size(); ++i) {
+    for (size_t i = 0; i < captured_.buffers.size(); ++i) {
         if (fs::exists(results_file(options_.results_in, i))) return true;
     }
-    return buffers_.empty();
+    return captured_.buffers.empty();
 }
 
 CUmodule Launch::load_module() const {
@@ -172,7 +143,7 @@ CUmodule Launch::load_module() const {
     CUmodule module = nullptr;
     void* image = nullptr;
     DRIVER(cuLinkCreate_v2, 0, nullptr, nullptr, &link);
-    for (const std::string& unit : units_)
+    for (const std::string& unit : captured_.units)
         DRIVER(cuLinkAddFile_v2, link, CU_JIT_INPUT_PTX, unit.c_str(), 0, nullptr, nullptr);
     DRIVER(cuLinkComplete, link, &image, nullptr);
     DRIVER(cuModuleLoadData, &module, image);
@@ -182,57 +153,59 @@ CUmodule Launch::load_module() const {
 
 void Launch::run() {
     DRIVER(cuCtxCreate_v2, &context_, 0, 0);
-    DRIVER(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, stack_bytes_);
+    DRIVER(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, captured_.stack_bytes);
     CUmodule module = load_module();
     CUfunction function = nullptr;
-    DRIVER(cuModuleGetFunction, &function, module, kernel.c_str());
+    DRIVER(cuModuleGetFunction, &function, module, kernel().c_str());
 
     // Each buffer keeps its alignment, as far as a kernel can expect one.
     constexpr uint64_t alignment = 512;
     std::vector<std::string> memory;
-    for (Buffer& buffer : buffers_) {
+    for (const CapturedLaunch::Buffer& buffer : captured_.buffers) {
         memory.push_back(read_memory(folder_ / format("before-{}.bin", memory.size()), memory.size()));
+        CUdeviceptr& address = addresses_.emplace_back();
         if (buffer.variable.empty()) {
-            DRIVER(cuMemAlloc_v2, &buffer.address, buffer.bytes + alignment);
-            buffer.address += buffer.recorded_address % alignment;
+            DRIVER(cuMemAlloc_v2, &address, buffer.bytes + alignment);
+            address += buffer.address % alignment;
         } else {
-            DRIVER(cuModuleGetGlobal_v2, &buffer.address, nullptr, module, buffer.variable.c_str());
+            DRIVER(cuModuleGetGlobal_v2, &address, nullptr, module, buffer.variable.c_str());
         }
-        to_replay_.add(buffer.recorded_address, buffer.bytes, buffer.address);
-        to_record_.add(buffer.address, buffer.bytes, buffer.recorded_address);
+        to_replay_.add(buffer.address, buffer.bytes, address);
+        to_record_.add(address, buffer.bytes, buffer.address);
     }
-    for (size_t i = 0; i < buffers_.size(); ++i) {
-        DRIVER(cuMemcpyHtoD_v2, buffers_[i].address, to_replay_(std::move(memory[i])).data(), buffers_[i].bytes);
+    for (size_t i = 0; i < captured_.buffers.size(); ++i) {
+        DRIVER(cuMemcpyHtoD_v2, addresses_[i], to_replay_(std::move(memory[i])).data(), captured_.buffers[i].bytes);
     }
 
     std::string parameters = to_replay_(os::read_file(checked_file(folder_ / "parameters.bin")));
     size_t parameter_bytes = parameters.size();
     void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, parameters.data(), CU_LAUNCH_PARAM_BUFFER_SIZE, &parameter_bytes,
                      CU_LAUNCH_PARAM_END};
-    CUlaunchAttribute attribute{CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {}, {.cooperative = cooperative_}};
-    const CUlaunchConfig config{grid_[0],  grid_[1],      grid_[2], block_[0],  block_[1],
-                                block_[2], shared_bytes_, nullptr,  &attribute, 1};
-    DRIVER(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes_);
+    CUlaunchAttribute attribute{CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {}, {.cooperative = captured_.cooperative}};
+    const auto &grid = captured_.grid, &block = captured_.block;
+    const CUlaunchConfig config{grid[0], grid[1],    grid[2], block[0], block[1], block[2], captured_.shared_bytes,
+                                nullptr, &attribute, 1};
+    DRIVER(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, captured_.shared_bytes);
     DRIVER(cuLaunchKernelEx, &config, function, nullptr, extra);
     DRIVER(cuCtxSynchronize);
-    for (size_t i = 0; !options_.results_out.empty() && i < buffers_.size(); ++i) {
+    for (size_t i = 0; !options_.results_out.empty() && i < captured_.buffers.size(); ++i) {
         os::write_file(results_file(options_.results_out, i).string(), to_record_(result(i)));
     }
 }
 
 std::string Launch::result(size_t buffer) const {
-    std::string memory(buffers_[buffer].bytes, '\0');
-    DRIVER(cuMemcpyDtoH_v2, memory.data(), buffers_[buffer].address, memory.size());
+    std::string memory(captured_.buffers[buffer].bytes, '\0');
+    DRIVER(cuMemcpyDtoH_v2, memory.data(), addresses_[buffer], memory.size());
     return memory;
 }
 
 std::string Launch::difference() const {
-    for (size_t i = 0; i < buffers_.size(); ++i) {
+    for (size_t i = 0; i < captured_.buffers.size(); ++i) {
         const std::string expected = to_replay_(read_memory(results_file(options_.results_in, i), i)),
                           actual = result(i);
         const std::optional<size_t> offset = first_difference(expected, actual, options_.tolerance);
         if (!offset) continue;
-        const std::string& variable = buffers_[i].variable;
+        const std::string& variable = captured_.buffers[i].variable;
         return format("buffer {}{} differs at offset {}: the byte is {:#04x}, not {:#04x}", i,
                       variable.empty() ? "" : " (" + variable + ")", *offset, static_cast<uint8_t>(actual[*offset]),
                       static_cast<uint8_t>(expected[*offset]));
@@ -271,7 +244,7 @@ ReplayResult replay(const ReplayOptions& options) {
     size_t unchecked = 0;
     for (const fs::path& folder : folders) {
         Launch launch(folder, options);
-        progress.change("replaying " + launch.kernel);
+        progress.change("replaying " + launch.kernel());
         std::string problem;
         try {
             launch.run();
@@ -281,11 +254,12 @@ ReplayResult replay(const ReplayOptions& options) {
             if (error.status() != Status::launch_failed) throw;
             problem = error.what();
         }
-        if (!problem.empty()) return {false, format("{}, kernel {}: {}\n", folder.string(), launch.kernel, problem)};
+        if (!problem.empty()) return {false, format("{}, kernel {}: {}\n", folder.string(), launch.kernel(), problem)};
     }
     const std::string note =
         unchecked ? format(" {} more ran, but had failed in the program and left no results.", unchecked) : "";
-    return {true, format("{} launches gave the same results.{}\n", folders.size() - unchecked, note)};
+    return {true,
+            format("{} gave the same results.{}\n", counted(folders.size() - unchecked, "launch", "launches"), note)};
 }
 
 }  // namespace zluda::dumper

@@ -5,6 +5,7 @@
 #include "dumper/format.h"
 #include "dumper/tools/reading.h"
 #include "dumper/tools/tools.h"
+#include "support/counted.h"
 #include "support/error.h"
 #include "support/os/environment.h"
 #include "support/os/file.h"
@@ -58,7 +59,7 @@ public:
             ++files;
             bytes += fs::file_size(root_ / inside / name);
         }
-        listing += format("  {}/: {} files, {} bytes\n", inside.string(), files, bytes);
+        listing += format("  {}/: {}, {}\n", inside.string(), counted(files, "file"), counted(bytes, "byte"));
     }
 
     std::string listing;

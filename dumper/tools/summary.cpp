@@ -13,6 +13,7 @@
 #include "support/os/descriptor.h"
 #include "support/os/file.h"
 
+#include "support/counted.h"
 #include "zluda/common/progress.h"
 
 namespace zluda::dumper {
@@ -211,8 +212,9 @@ std::string Summary::kernel_table(size_t max_rows) const {
 }
 
 std::string Summary::finish() {
-    std::string text = format("{} (process {}): {} calls, {} kernels, {} captured launches\n", program_, process_,
-                              calls_, kernels_.size(), captures_);
+    std::string text =
+        format("{} (process {}): {}, {}, {}\n", program_, process_, counted(calls_, "call"),
+               counted(kernels_.size(), "kernel"), counted(captures_, "captured launch", "captured launches"));
     const bool is_cut_short = fs::exists(folder_ / cut_short_file);
     if (is_cut_short) {
         text += "  The dump could not be written to its end, so later calls are missing.\n";
@@ -229,7 +231,7 @@ std::string Summary::finish() {
         text += format("  {} x {}\n", count, problem);
     }
     if (problems.size() > max_listed)
-        text += format("  and {} other problems, which are in calls.txt\n", problems.size() - max_listed);
+        text += format("  and {}: see calls.txt\n", counted(problems.size() - max_listed, "other problem"));
     if (open_.empty() && first_error_.empty() && !is_cut_short) text += "  No call failed.\n";
     if (is_timed_) text += kernel_table(max_listed);
     text = printable(text + format("  The log is {}\n", (folder_ / "calls.txt").string()));

@@ -18,10 +18,10 @@ void note_module(Workload& workload, const fs::path& process, const Json& record
     if (!units.empty()) workload.modules.insert(std::move(units));
 }
 
-void note_call(Workload& workload, const std::string& function, const Json& arguments) {
+void note_call(Workload& workload, const fs::path& log, const std::string& function, const Json& arguments) {
     const Json& given = arguments.contains("config") ? arguments.at("config") : arguments;
     const auto number = [&](const char* name, uint32_t usual) {
-        return given.is_object() ? given.value(name, usual) : usual;
+        return given.contains(name) ? count_in<uint32_t>(given[name], log) : usual;
     };
     const bool is_launch = function.starts_with("cuLaunch");
     const bool is_question = function.starts_with("cuOccupancy") || function.ends_with("GetAttribute");
@@ -56,7 +56,7 @@ Workload read_workload(const std::string& folder) {
         read_log(process, [&](const Json& record) {
             if (record.contains("module")) note_module(workload, process, record);
             if (record.contains("call") && record.at("arguments").contains("kernel_name"))
-                note_call(workload, record.at("function"), record.at("arguments"));
+                note_call(workload, process / calls_file, record.at("function"), record.at("arguments"));
         });
     }
     return workload;

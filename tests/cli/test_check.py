@@ -35,7 +35,7 @@ def windows_program(imports, delayed, data=b""):
 class Check(Case):
     def test_programs_that_run(self):
         output = self.zluda("check", PROGRAMS / "speaking", PROGRAMS / "linked", shutil.which("true")).stdout
-        self.assertRegex(output, r"speaking: yes \(1 kernels.*\n.*linked: yes .*\n.*true: has no CUDA code")
+        self.assertRegex(output, r"speaking: yes \(1 kernel in.*\n.*linked: yes .*\n.*true: has no CUDA code")
 
     def test_each_reason_for_a_no(self):
         (self.folder / "exotic.ptx").write_text(EXOTIC)
@@ -66,7 +66,7 @@ class Check(Case):
     def test_windows_programs(self):
         program, kernels = self.folder / "program.exe", (PROGRAMS / "old_runtime.fatbin").read_bytes()
         program.write_bytes(windows_program(("NVCUDA.dll", "cuInit"), ("USER32.dll", "SetTimer"), kernels))
-        self.assertIn("yes (1 kernels", self.zluda("check", program).stdout)
+        self.assertIn("yes (1 kernel in", self.zluda("check", program).stdout)
         program.write_bytes(windows_program(("nvcuda.dll", "cuD3D11GetDevice"), ("nvcuda.dll", "cuMulticastCreate")))
         output = self.zluda("check", program, status=1).stdout
         self.assertRegex(output, r"it needs cuD3D11GetDevice.*\n.*it may call cuMulticastCreate")

@@ -132,7 +132,7 @@ class Cache(Case):
         cache = {"CUDA_CACHE_PATH": str(self.folder)}
         self.zluda("run", PROGRAMS / "speaking", **cache)
         (self.folder / "zluda/mine.txt").write_text("kept")
-        self.assertIn(": 1 entries", self.zluda("cache", **cache).stdout)
+        self.assertIn(": 1 entry,", self.zluda("cache", **cache).stdout)
         self.assertIn(": 0 entries", self.zluda("cache", "--clear", **cache).stdout)
         self.assertEqual(os.listdir(self.folder / "zluda"), ["mine.txt"])
 

@@ -6,7 +6,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from harness import LIBRARIES, PROGRAMS, RUN_ON, ZLUDA, Case
+from harness import LIBRARIES, PROGRAMS, RUN_ON, SANITIZER, ZLUDA, Case
 
 CLIENT = (sys.executable, Path(__file__).with_name("client.py"))
 
@@ -89,7 +89,7 @@ class Logs(DumpCase):
 
     def test_a_preloaded_driver_is_dumped(self):
         result = self.dump(PROGRAMS / "speaking", LD_PRELOAD=str(LIBRARIES.resolve() / "libcuda.so.1"))
-        self.assertRegex(result.stderr, r"(?s)1 kernels.*No call failed")
+        self.assertRegex(result.stderr, r"(?s)1 kernel,.*No call failed")
 
     def test_a_process_with_no_room_for_a_log_leaves_the_others_summaries(self):
         script = '"$@" missing; ulimit -f 100; "$1" -c "import ctypes; ctypes.CDLL(\'libcuda.so.1\').cuInit(0)"'
@@ -102,12 +102,12 @@ class Logs(DumpCase):
     def test_each_process_has_its_own_log(self):
         summary = self.dump(*CLIENT, "fork").stderr
         self.assertEqual(len(list(self.folder.glob("dump/process-*/calls.txt"))), 2)
-        self.assertIn("1 calls", summary)
+        self.assertIn("1 call,", summary)
 
     def test_it_works_without_the_command(self):
-        preload = f"LD_PRELOAD={LIBRARIES}-dump/libcuda.so.1"
+        preload = f"LD_PRELOAD={SANITIZER} {LIBRARIES}-dump/libcuda.so.1"
         result = self.zluda(preload, PROGRAMS / "speaking", command="env", ZLUDA_DUMP="here")
-        self.assertRegex(result.stderr, r"(?s)1 kernels.*No call failed.*here/process-")
+        self.assertRegex(result.stderr, r"(?s)1 kernel,.*No call failed.*here/process-")
 
     def test_the_program_goes_on_where_the_dump_cannot_be_written(self):
         (self.folder / "dump").write_text("a file")
@@ -154,7 +154,7 @@ class Replay(DumpCase):
         summary = self.zluda(
             "run", "--dump", "small", "--capture", "adv", "--capture-limit", "150", *CLIENT, "work"
         ).stderr
-        self.assertRegex(summary, r"(?s)1 captured launches.*1 x a launch was not captured: .*150 bytes")
+        self.assertRegex(summary, r"(?s)1 captured launch\n.*1 x a launch was not captured: .*150 bytes")
         self.assertIn("need --dump", self.zluda("run", "--capture", "adv", "true", status=1).stderr)
 
     def test_damage_is_refused_with_its_cause(self):
@@ -206,14 +206,14 @@ class Replay(DumpCase):
 class OtherDevices(DumpCase):
     def test_a_capture_from_the_cpu_replays_on_gpus_without_its_program(self):
         program = Path(shutil.copy(PROGRAMS / "captured", self.folder))
-        self.assertIn("1 captured launches", self.dump("--capture", "gather", program).stderr)
+        self.assertIn("1 captured launch\n", self.dump("--capture", "gather", program).stderr)
         program.unlink()
 
         def replay(device, *options, status=0):
             return self.zluda(device, ZLUDA, "replay", "dump", *options, command=RUN_ON, status=status).stdout
 
         for device in ("gfx1100", "intel"):
-            self.assertEqual(replay(device), "1 launches gave the same results.\n")
+            self.assertEqual(replay(device), "1 launch gave the same results.\n")
         sums = struct.pack("64i", *[100 * (3 * i + 10 * (63 - i)) + 7 for i in range(64)])
         (results,) = (path for path in self.folder.glob("dump/*/*/after-*") if path.read_bytes() == sums)
         results.write_bytes(sums[:131] + b"\x01" + sums[132:])

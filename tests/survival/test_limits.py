@@ -2,7 +2,7 @@
 
 import struct
 
-from harness import BUILD, Case
+from harness import BUILD, SANITIZER, Case
 from program import ADD, HEADER, Cuda, command_for
 
 KERNEL = ".visible .entry k() {{ .reg .b32 %r; {} }}"
@@ -29,7 +29,9 @@ class Limits(Case):
     def refusal(self, content):
         """Under a cap of 2 GiB and 20 s of processor time."""
         (self.folder / "données ici").write_bytes(content)
-        capped = 'ulimit -v 2097152 -t 20; exec "$0" compile "données ici" -o out'
+        # A sanitizer reserves terabytes.
+        caps = "-t 200" if SANITIZER else "-v 2097152 -t 20"
+        capped = f'ulimit {caps}; exec "$0" compile "données ici" -o out'
         return self.zluda("-c", capped, BUILD / "bin/zluda", command="bash", status=1).stderr
 
     def test_each_is_refused_by_name(self):

@@ -1,9 +1,8 @@
 """The compiler process, the cache and memory let the program down."""
 
 import os
-import unittest
 
-from harness import BUILD, ZLUDA, Case
+from harness import BUILD, ZLUDA, Case, not_sanitized
 from program import ADD, HEADER, Cuda, add, command_for, start
 
 COMPILER = BUILD / "libexec/zluda/zluda-compiler"
@@ -33,6 +32,18 @@ def under_file_size_limit():
     cuda.outcome()
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
     print(cuda.outcome(HEADER + ADD.replace("7", "1")))
+
+
+def bound_by_permissions():
+    """Root gives up CAP_DAC_OVERRIDE, with which it writes anywhere."""
+    from ctypes import CDLL, c_uint32
+
+    libc, header, capabilities = CDLL(None), (c_uint32 * 2)(0x20080522, 0), (c_uint32 * 6)()
+    assert libc.capget(header, capabilities) == 0
+    if capabilities[0] & 2:
+        capabilities[0] &= ~2
+        assert libc.capset(header, capabilities) == 0
+    add()
 
 
 def exhaust_device():
@@ -170,12 +181,11 @@ class Cache(Case):
                 self.assertIn("compiled kernel k", self.add())
                 self.assertIn("found in the cache", self.add())
 
-    @unittest.skipIf(os.geteuid() == 0, "root writes anywhere")
     def test_a_read_only_folder_is_still_read(self):
         self.add()
         self.cache.chmod(0o500)
-        self.assertIn("found in the cache", self.add())
-        self.assertIn("compiled again next time", self.add(ZLUDA_CPU_PATH="scalar"))
+        self.assertIn("found in the cache", self.add(bound_by_permissions))
+        self.assertIn("compiled again next time", self.add(bound_by_permissions, ZLUDA_CPU_PATH="scalar"))
 
     def test_it_cannot_be_created(self):
         self.parent.write_text("a file")
@@ -212,9 +222,11 @@ class Memory(Case):
     def test_the_device_runs_out(self):
         self.assertEqual(self.zluda("run", "--cpu-memory", "64M", *command_for(exhaust_device)).stdout, "2 7 7\n")
 
+    @not_sanitized("memory is reserved at the start")
     def test_the_process_runs_out(self):
         self.assertEqual(self.zluda("run", *command_for(exhaust_host)).stdout, "2 True 7\n")
 
+    @not_sanitized("freed memory is held back")
     def test_a_million_launches_and_ten_thousand_modules_leave_nothing(self):
         result = self.zluda("run", "--cpu-threads", "1", *command_for(churn, 1_000_000, 10_000))
         kibibytes, mappings, threads, descriptors = map(int, result.stdout.split())

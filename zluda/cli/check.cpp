@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "support/counted.h"
 #include "support/log.h"
 #include "support/os/file.h"
 #include "zluda/cli/commands.h"
@@ -88,7 +89,9 @@ void Checker::add_images(std::string_view bytes, Finding& finding) {
     }
     finding.modules += finding.modules_without_ptx;
     if (finding.modules_without_ptx > 0) {
-        const std::string subject = format("{} of its {} modules: each", finding.modules_without_ptx, finding.modules);
+        const std::string subject =
+            finding.modules == 1 ? "its one module"
+                                 : format("{} of its {} modules: each", finding.modules_without_ptx, finding.modules);
         finding.problems.insert(finding.problems.begin(), no_ptx_message(subject, finding.other_code, finding.file));
     }
 }
@@ -149,8 +152,8 @@ std::string as_text(const std::vector<Finding>& findings) {
             text += format("{}: {}\n", f.file, f.is_replaced ? "yes (ours takes its place)" : "has no CUDA code");
             continue;
         }
-        text += format("{}: {} ({} kernels in {} modules)\n", f.file, f.problems.empty() ? "yes" : "no", f.kernels,
-                       f.modules);
+        text += format("{}: {} ({} in {})\n", f.file, f.problems.empty() ? "yes" : "no", counted(f.kernels, "kernel"),
+                       counted(f.modules, "module"));
         for (size_t i = 0; i < std::min(f.problems.size(), max_listed); ++i) text += format("  {}\n", f.problems[i]);
         if (f.problems.size() > max_listed)
             text += format("  and {} more, which --json lists\n", f.problems.size() - max_listed);

@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "support/counted.h"
 #include "support/error.h"
 #include "support/os/descriptor.h"
 #include "support/os/private_files.h"
@@ -59,8 +60,9 @@ int report_cache(uint64_t kept_bytes) {
         return 0;
     }
     const DiskCache::Usage usage = DiskCache(settings.cache_folder, settings.cache_bytes).trim(kept_bytes);
-    print(printable(format("{}: {} entries, {} of at most {}\n", settings.cache_folder, usage.entries,
-                           size_text(usage.bytes), size_text(settings.cache_bytes))));
+    print(printable(format("{}: {}, {} of at most {}\n", settings.cache_folder,
+                           counted(usage.entries, "entry", "entries"), size_text(usage.bytes),
+                           size_text(settings.cache_bytes))));
     if (usage.bytes > kept_bytes || (kept_bytes == 0 && usage.entries > 0))
         fail(Status::operating_system, "some entries could not be removed");
     if (std::error_code absent; std::filesystem::exists(settings.cache_folder, absent))

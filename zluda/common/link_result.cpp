@@ -43,6 +43,7 @@ ptx::ImageContents read_link_result(std::string_view bytes) {
     ptx::ImageContents contents;
     while (!bytes.empty()) {
         const auto unit = wire::decode<UnitHeader>(take(sizeof(UnitHeader)));
+        if (unit.encoding > static_cast<uint64_t>(ptx::StoredUnit::Encoding::nul_separated_lines)) reject_damage();
         contents.units.push_back({std::string(take(unit.name_bytes)), take(unit.stored_bytes),
                                   static_cast<ptx::StoredUnit::Encoding>(unit.encoding), unit.text_bytes});
         if (unit.cubin_section) contents.units.back().cubin_section = unit.cubin_section - 1;

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "support/counted.h"
 #include "support/findings.h"
 #include "support/log.h"
 #include "support/os/environment.h"
@@ -26,6 +27,13 @@ std::atomic<int> library_works = 0, running_library_parts = 0;
 
 bool is_busy(Stream& stream) try { return !stream.queue().is_idle(); } catch (const Error&) {
     return false;  // After a fault, the rest of its work is dropped.
+}
+
+bool has_fault(const Context& context) try {
+    context.check();
+    return false;
+} catch (const ApiError&) {
+    return true;
 }
 
 bool has_work() {
@@ -66,7 +74,7 @@ __attribute__((destructor)) void conclude_checks() {
     }
     const uint64_t count = finding_count();
     if (count == 0) return;
-    tell_user(format("check: {} finding{}", count, count == 1 ? "" : "s"));
+    tell_user("check: " + counted(count, "finding"));
     if (!os::variable(findings_variable).empty()) return;
     std::fflush(nullptr);
     std::_Exit(findings_exit_status);
@@ -115,6 +123,8 @@ void report_leaks(const Context* context) {
         const Origin origin = allocation.origin;
         const bool is_programs = origin == Origin::device || origin == Origin::host || origin == Origin::pool;
         if (!is_programs || (context && allocation.context != context)) return;
+        // After a fault, the calls that would have freed it have failed.
+        if (allocation.context && has_fault(*allocation.context)) return;
         const char* kind = allocation.is_host_memory()                       ? "pinned"
                            : allocation.kind == backend::MemoryKind::managed ? "managed"
                                                                              : "device";
