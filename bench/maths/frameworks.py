@@ -6,10 +6,12 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 SIZES = ("512", "1024", "2048")
+OFFLOADED, OWN_PATH = ("-ngl", "99"), ("-ngl", "0", "-dev", "none")
 
 
 def row(name: str, ours: float, theirs: float) -> None:
@@ -42,13 +44,22 @@ def main(build: Path, tools: Path, cache: str) -> None:
     for size in SIZES:
         row(f"cublasSgemm of order {size}, ms", ours[size] * 1e3, theirs[size] * 1e3)
 
-    def tokens_per_second(*options: str) -> list[float]:
+    def llama(*options: str) -> Any:
         model, threads = tools / "smollm2-Q4_K_M.gguf", str(len(os.sched_getaffinity(0)))
-        sizes = ("-p", "64", "-n", "16", "-r", "3", "-t", threads)
-        results = run(tools / "pytorch/bin/llama-bench", "-m", model, *sizes, "-o", "json", *options)
-        return [max(result["samples_ts"]) for result in results]
+        return run(tools / "pytorch/bin/llama-bench", "-m", model, "-t", threads, "-o", "json", *options)
 
-    rates = zip(tokens_per_second("-ngl", "99"), tokens_per_second("-ngl", "0", "-dev", "none"), strict=True)
+    def seconds_to_first_token(*options: str) -> float:
+        start = time.perf_counter()
+        llama("-p", "0", "-n", "1", "-r", "1", "--no-warmup", *options)
+        return time.perf_counter() - start
+
+    def tokens_per_second(*options: str) -> list[float]:
+        return [max(result["samples_ts"]) for result in llama("-p", "64", "-n", "16", "-r", "3", *options)]
+
+    own = seconds_to_first_token(*OWN_PATH)
+    for state in ("empty", "warm"):
+        row(f"llama.cpp Q4_K_M, seconds to the first token, {state} cache", seconds_to_first_token(*OFFLOADED), own)
+    rates = zip(tokens_per_second(*OFFLOADED), tokens_per_second(*OWN_PATH), strict=True)
     for name, pair in zip(("prompt", "generation"), rates, strict=True):
         row(f"llama.cpp Q4_K_M, {name}, tokens per second", *pair)
 

@@ -44,6 +44,18 @@ def comparable(name, result):
     return result[0] if name in ("sort", "topk", "mode", "kthvalue") else result
 
 
+def remove_chance(name, sample):
+    """Each device draws random numbers in its own way, so they are given, or dropout is turned off."""
+    import torch
+
+    if "fractional_max_pool" in name:
+        sample.kwargs["_random_samples"] = torch.rand(*sample.input.shape[:2], int(name[-2])).cuda()
+    if name.endswith("multi_head_attention_forward"):
+        sample.kwargs["training"] = False
+    if "dropout_p" in sample.kwargs:
+        sample.kwargs["dropout_p"] = 0.0
+
+
 def compare(operator, count):
     import torch
     from torch.utils._pytree import tree_map
@@ -61,13 +73,14 @@ def compare(operator, count):
     samples = list(itertools.islice(operator.sample_inputs("cuda", torch.float32), 12))
     samples.sort(key=lambda sample: -sample.input.numel() if isinstance(sample.input, torch.Tensor) else 0)
     for sample in samples[:count]:
+        remove_chance(operator.name, sample)
         given = (sample.input, sample.args, sample.kwargs)
         on_cpu = tree_map(to_cpu, given)
         got, expected = (
             comparable(operator.name, operator(first, *rest, **named)) for first, rest, named in (given, on_cpu)
         )
         torch.cuda.synchronize()
-        is_random = any(word in operator.name for word in ("dropout", "rrelu")) or "dropout_p" in sample.kwargs
+        is_random = any(word in operator.name for word in ("dropout", "rrelu"))
         if is_random or operator.name.startswith(UNREPEATABLE):
             assert tree_map(outline, got) == tree_map(outline, expected), "the shapes or types differ"
         else:

@@ -46,6 +46,24 @@ class FusedAttention(Case):
         self.same_on_both(small_transformer(), torch.randn(2, 6, 32), 1e-2)
 
 
+class Training:
+    def __init__(self, device, dtype):
+        torch.manual_seed(0)
+        self.batch, self.classes = torch.randn(8, 3, 64, 64).to(device, dtype), torch.arange(8).to(device)
+        self.model = ResNet18().to(device, dtype)
+        self.optimiser = torch.optim.SGD(self.model.parameters(), lr=1e-4, momentum=0.9)
+
+    def step(self):
+        self.optimiser.zero_grad()
+        loss = functional.cross_entropy(self.model(self.batch), self.classes)
+        loss.backward()
+        self.optimiser.step()
+        return loss.item()
+
+    def gradient(self):
+        return torch.cat([parameter.grad.cpu().flatten() for parameter in self.model.parameters()])
+
+
 class Models(Case):
     @torch.no_grad()
     def test_resnet_classes(self):
@@ -55,23 +73,19 @@ class Models(Case):
         self.close(got, expected)
 
     def test_resnet_training(self):
-        batch, classes = torch.randn(8, 3, 64, 64), torch.arange(8)
+        """In f32, a last bit can flip a ReLU, and `cpu` itself drifts 5% from f64. So `cpu` checks each step afresh."""
+        cuda, cpu = Training("cuda", torch.float32), Training("cpu", torch.float32)
+        losses = []
+        for _ in range(20):
+            cpu.model.load_state_dict(cuda.model.state_dict())
+            losses.append(cuda.step())
+            self.close(losses[-1], cpu.step(), 1e-4)
+            self.assertLess((cuda.gradient() - cpu.gradient()).norm() / cpu.gradient().norm(), 0.02)
+        self.assertLess(losses[-1], losses[0] / 10)
 
-        def losses(device):
-            model = ResNet18().to(device)
-            optimiser = torch.optim.SGD(model.parameters(), lr=1e-4, momentum=0.9)
-            for _ in range(20):
-                loss = functional.cross_entropy(model(batch.to(device)), classes.to(device))
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-                yield loss.item()
-
-        expected, got = list(losses("cpu")), list(losses("cuda"))
-        self.assertLess(got[-1], got[0] / 2)
-        # A last bit that differs can flip a ReLU, so any two runs drift apart as they go on.
-        self.close(got[:4], expected[:4])
-        torch.testing.assert_close(got, expected, rtol=0.08, atol=0)
+    def test_resnet_training_in_doubles(self):
+        cuda, cpu = Training("cuda", torch.float64), Training("cpu", torch.float64)
+        self.close([cuda.step() for _ in range(20)], [cpu.step() for _ in range(20)], 1e-9)
 
     @torch.no_grad()
     def test_gpt2(self):
