@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace zluda::ptx {
@@ -32,6 +33,11 @@ struct KernelInfo {
     uint32_t max_threads = 1024;       ///< from .maxntid or .reqntid
     uint32_t required_block[3] = {};   ///< from .reqntid, else zero
     uint32_t target = 0;               ///< 80 for sm_80
+
+    static auto fields(auto& self) {
+        return std::tie(self.name, self.function_id, self.parameters, self.parameter_bytes, self.static_shared_bytes,
+                        self.max_threads, self.required_block, self.target);
+    }
 };
 
 struct Variable {
@@ -43,6 +49,10 @@ struct Variable {
     uint64_t bytes = 0;  ///< a reference is 8 bytes, in which the driver keeps a texture or surface object
     uint32_t alignment = 1;
     bool has_initializer = false;
+
+    static auto fields(auto& self) {
+        return std::tie(self.name, self.link_name, self.space, self.bytes, self.alignment, self.has_initializer);
+    }
 };
 
 /// Thread-safe. Its functions throw Status::invalid_ptx, with "file:line:column: " before the message.

@@ -102,6 +102,12 @@ backend::CompileResponse read_answer(const std::optional<std::string>& answer, o
 
 unsigned max_jobs() { return std::max(1U, std::thread::hardware_concurrency()); }
 
+uint64_t text_bytes_of(const std::vector<ptx::StoredUnit>& units) {
+    uint64_t bytes = 0;
+    for (const ptx::StoredUnit& unit : units) bytes += std::max<uint64_t>(unit.text_bytes, unit.bytes.size());
+    return bytes;
+}
+
 std::string build_of(const std::string& file) {
     try {
         return os::file_identity(file);
@@ -240,22 +246,41 @@ void Compiler::give_back(std::unique_ptr<os::Worker> worker) {
     job_ended_.notify_one();
 }
 
-std::unique_ptr<ptx::Program> Compiler::index(const std::vector<ptx::StoredUnit>& units, const std::string& subject) {
+std::optional<Digest> Compiler::key_of(const std::vector<ptx::StoredUnit>& units) const {
     // Less text than this is indexed faster than a file is written.
     constexpr uint64_t least_cached_bytes = 64 << 10;
-    uint64_t text_bytes = 0;
-    for (const ptx::StoredUnit& unit : units) text_bytes += std::max<uint64_t>(unit.text_bytes, unit.bytes.size());
-    if (text_bytes < least_cached_bytes) return std::make_unique<ptx::Program>(lazy_units(units, subject));
-
+    if (text_bytes_of(units) < least_cached_bytes || settings_.cache_folder.empty()) return std::nullopt;
     std::string identity = "index " + build_of(program_) + build_of(driver_path());
     for (const ptx::StoredUnit& unit : units) identity += unit_identity(unit);
-    const Digest key = digest_of(identity);
-    if (const auto saved = cache_.find(key)) return std::make_unique<ptx::Program>(lazy_units(units, subject), *saved);
+    return digest_of(identity);
+}
+
+std::unique_ptr<ptx::Program> Compiler::index(const std::vector<ptx::StoredUnit>& units, const std::string& subject) {
+    return index(units, subject, key_of(units));
+}
+
+std::unique_ptr<ptx::Program> Compiler::index(const std::vector<ptx::StoredUnit>& units, const std::string& subject,
+                                              const std::optional<Digest>& key) {
+    if (!key) return std::make_unique<ptx::Program>(lazy_units(units, subject));
+    if (const auto saved = cache_.find(*key)) return std::make_unique<ptx::Program>(lazy_units(units, subject), *saved);
 
     const Progress progress("reading " + subject);
     auto program = std::make_unique<ptx::Program>(lazy_units(units, subject));
-    cache_.store(key, program->saved_index());
+    cache_.store(*key, program->saved_index());
     return program;
+}
+
+std::unique_ptr<CachedProgram> Compiler::open(const std::vector<ptx::StoredUnit>& units, const std::string& subject) {
+    const std::optional<Digest> key = key_of(units);
+    std::optional<Digest> named_key;
+    if (key) {
+        // A kernel's source has the names of its units, for messages.
+        std::vector<std::string> identity{key->hex()};
+        for (const ptx::Unit& unit : lazy_units(units, subject)) identity.push_back(unit.name);
+        named_key = digest_of(wire::encode(identity));
+    }
+    return std::make_unique<CachedProgram>(cache_, named_key, text_bytes_of(units),
+                                           [=, this] { return index(units, subject, key); });
 }
 
 std::vector<ptx::Unit> lazy_units(const std::vector<ptx::StoredUnit>& stored, const std::string& fallback_name) {

@@ -12,6 +12,7 @@
 #include "ptx/program.h"
 #include "support/os/worker.h"
 #include "zluda/common/cache.h"
+#include "zluda/common/cached_program.h"
 #include "zluda/common/progress.h"
 #include "zluda/common/settings.h"
 
@@ -32,8 +33,14 @@ public:
 
     /// The bytes of `units` must outlive the result.
     std::unique_ptr<ptx::Program> index(const std::vector<ptx::StoredUnit>& units, const std::string& subject);
+    /// Likewise, for a user of a few kernels.
+    std::unique_ptr<CachedProgram> open(const std::vector<ptx::StoredUnit>& units, const std::string& subject);
 
 private:
+    /// Nothing for a module that is too small for the cache.
+    std::optional<Digest> key_of(const std::vector<ptx::StoredUnit>& units) const;
+    std::unique_ptr<ptx::Program> index(const std::vector<ptx::StoredUnit>& units, const std::string& subject,
+                                        const std::optional<Digest>& key);
     Digest key_of(const std::string& request) const;
     backend::Code ask_worker(const backend::CompileRequest& request, const std::string& encoded,
                              const std::string& subject);

@@ -35,7 +35,7 @@ Function::Function(Module& owner, size_t its_index)
     : Object(owner.context),
       image(owner.image),
       index(its_index),
-      info(image->program().kernels()[index]),
+      info(image->program().kernel(index)),
       name(std::make_shared<std::string>(info.name)),
       module_(shared(owner)) {}
 
@@ -82,7 +82,7 @@ std::shared_ptr<const LoadedKernel> Function::load(const backend::LaunchShape& s
 std::shared_ptr<const LoadedKernel> Function::load_variant(backend::Variant variant, backend::Variant substitute) {
     if (const auto found = variants_.find(variant); found != variants_.end()) return found->second;
     Device& device = context->device;
-    const ptx::Program& program = image->program();
+    const CachedProgram& program = image->program();
 
     // Threads that want the same kernel wait for the first.
     std::unique_lock compiling(compiling_, std::defer_lock);

@@ -78,11 +78,11 @@ void Image::check(JitOptions& options, bool lazily) {
         if (!lazily || is_short_text || options.has_log()) program();
         if (!is_short_text && !options.has_log()) return;
         const Unlocked unlocked;
-        for (const std::string& warning : program_->check()) options.inform(warning);
+        for (const std::string& warning : program_->whole().check()) options.inform(warning);
     });
 }
 
-const ptx::Program& Image::program() {
+const CachedProgram& Image::program() {
     if (is_indexed_) return *program_;
     if (!has_ptx()) {
         std::string name = subject();
@@ -91,7 +91,7 @@ const ptx::Program& Image::program() {
     }
     const Unlocked unlocked;
     const std::lock_guard lock(indexing_);
-    if (!program_) program_ = compiler().index(contents_.units, subject());
+    if (!program_) program_ = compiler().open(contents_.units, subject());
     is_indexed_ = true;
     return *program_;
 }

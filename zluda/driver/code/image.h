@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "ptx/container.h"
-#include "ptx/program.h"
+#include "zluda/common/cached_program.h"
 #include "zluda/driver/code/jit_options.h"
 #include "zluda/driver/core/device.h"
 
@@ -23,7 +23,7 @@ public:
     void check(JitOptions& options, bool lazily);
 
     /// Releases the lock while it works. Throws Status::no_ptx.
-    const ptx::Program& program();
+    const CachedProgram& program();
     bool has_ptx() const { return !contents_.units.empty(); }
     std::optional<size_t> find_variable(std::string_view name);
 
@@ -48,7 +48,7 @@ private:
     std::vector<std::string> owned_bytes_;
 
     std::mutex indexing_;
-    std::unique_ptr<ptx::Program> program_;
+    std::unique_ptr<CachedProgram> program_;
     std::atomic<bool> is_indexed_ = false;
     std::optional<std::vector<Address>> managed_;
     bool managed_are_finished_ = false;

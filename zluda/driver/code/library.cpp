@@ -71,7 +71,7 @@ private:
 };
 
 const ptx::KernelInfo& info_of(const Kernel& kernel) {
-    return find<Library>(kernel.library)->image->program().kernels()[kernel.index];
+    return find<Library>(kernel.library)->image->program().kernel(kernel.index);
 }
 
 std::shared_ptr<Function> function_of(Kernel& kernel, Context& context) {
@@ -132,12 +132,12 @@ void api::cuLibraryGetKernel(CUkernel* result, CUlibrary handle, const char* nam
 }
 
 void api::cuLibraryGetKernelCount(unsigned* count, CUlibrary library) {
-    required(count) = find<Library>(library)->image->program().kernels().size();
+    required(count) = find<Library>(library)->image->program().kernel_count();
 }
 
 void api::cuLibraryEnumerateKernels(CUkernel* kernels, unsigned count, CUlibrary handle) {
     const auto library = find<Library>(handle);
-    const size_t known = std::min(required(kernels, count).size(), library->image->program().kernels().size());
+    const size_t known = std::min(required(kernels, count).size(), library->image->program().kernel_count());
     for (size_t i = 0; i < known; ++i) kernels[i] = handle_of(library->kernel(i));
 }
 

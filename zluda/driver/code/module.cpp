@@ -44,7 +44,7 @@ const std::vector<Address>& Module::variable_addresses() {
     if (addresses_) return *addresses_;
 
     // One block holds them all. Each starts where a copy, a texture or a vector load may expect an allocation to.
-    const ptx::Program& program = image->program();
+    const CachedProgram& program = image->program();
     const auto variables = program.variables();
     std::vector<size_t> own;
     uint64_t bytes = 0, alignment = 256;
@@ -121,12 +121,12 @@ void api::cuModuleGetFunction(CUfunction* result, CUmodule handle, const char* n
 }
 
 void api::cuModuleGetFunctionCount(unsigned* count, CUmodule module) {
-    required(count) = find<Module>(module)->image->program().kernels().size();
+    required(count) = find<Module>(module)->image->program().kernel_count();
 }
 
 void api::cuModuleEnumerateFunctions(CUfunction* functions, unsigned count, CUmodule handle) {
     const auto module = find<Module>(handle);
-    const size_t known = std::min(required(functions, count).size(), module->image->program().kernels().size());
+    const size_t known = std::min(required(functions, count).size(), module->image->program().kernel_count());
     for (size_t i = 0; i < known; ++i) functions[i] = handle_of(*module->function(i));
 }
 

@@ -38,9 +38,8 @@ LaunchQueue::LaunchQueue(Module& module, uint32_t its_capacity)
     static_assert(Queue::attribute_count >= CU_DEVICE_ATTRIBUTE_MAX);
     for (int i = 1; i < CU_DEVICE_ATTRIBUTE_MAX; ++i)
         queue().attributes[i] = device.attribute(static_cast<CUdevice_attribute>(i));
-    for (const ptx::KernelInfo& kernel : module.image->program().kernels()) {
-        kernels_.emplace(kernel.function_id, &kernel - module.image->program().kernels().data());
-    }
+    const auto kernels = module.image->program().whole().kernels();
+    for (size_t index = 0; index < kernels.size(); ++index) kernels_.emplace(kernels[index].function_id, index);
 }
 
 Command LaunchQueue::command_for(const Request& r, Module& module) const {
