@@ -82,13 +82,13 @@ Address Arena::allocate(uint64_t bytes) {
     // Kernels that read a little past their data work on GPUs, whose pages are large. They get one page of grace.
     const uint64_t usable = whole_pages(bytes) + system::page_bytes();
     const uint64_t span = usable + (allocations_.size() < max_guarded_allocations ? system::page_bytes() : 0);
-    const auto is_same_size = [&](const auto& spare) { return spare.second == span; };
+    const auto is_same_size = [&](const auto& spare) { return spare.mapped().span == span; };
     if (const auto spare = std::find_if(spare_.rbegin(), spare_.rend(), is_same_size);
         spare != spare_.rend() && span > usable) {
-        const Address address = spare->first;
+        spare->mapped().bytes = bytes;
+        const Address address = allocations_.insert(std::move(*spare)).position->first;
         spare_.erase(std::next(spare).base());
         spare_bytes_ -= span;
-        allocations_.emplace(address, Allocation{bytes, span});
         return address;
     }
     const Address address = take(span, is_large ? large_page_bytes : system::page_bytes());
@@ -117,9 +117,10 @@ uint64_t Arena::free(Address address) {
     if (quarantines_) {
         quarantine(address, allocation.span);
     } else if (has_guard && !allocation.file && !allocation.is_imported && allocation.span <= max_spare_bytes) {
-        spare_.emplace_back(address, allocation.span);
         spare_bytes_ += allocation.span;
+        spare_.push_back(allocations_.extract(address));
         drop_spares();
+        return bytes;
     } else {
         system::discard(address, allocation.span);
         give_back(address, allocation.span);
@@ -139,8 +140,9 @@ void Arena::quarantine(Address address, uint64_t bytes) {
 }
 
 void Arena::drop_spares() {
-    for (; spare_.size() > max_spares || spare_bytes_ > max_spare_bytes; spare_.pop_front()) {
-        const auto [address, span] = spare_.front();
+    for (; spare_.size() > max_spares || spare_bytes_ > max_spare_bytes; spare_.erase(spare_.begin())) {
+        const Address address = spare_.front().key();
+        const uint64_t span = spare_.front().mapped().span;
         system::discard(address, span);
         give_back(address, span);
         spare_bytes_ -= span;

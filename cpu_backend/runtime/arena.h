@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "backend/device.h"
 #include "cpu_backend/runtime/system.h"
@@ -49,7 +50,7 @@ private:
     std::set<std::pair<uint64_t, backend::Address>> gaps_by_size_;
     std::map<backend::Address, Allocation> allocations_;
     /// Freed lately and still mapped, oldest first. Programs that allocate in a loop then pay for no page twice.
-    std::deque<std::pair<backend::Address, uint64_t>> spare_;
+    std::vector<decltype(allocations_)::node_type> spare_;
     uint64_t spare_bytes_ = 0;
     const bool quarantines_;
     std::deque<std::pair<backend::Address, uint64_t>> quarantined_;

@@ -166,8 +166,11 @@ public:
     const Error* fault() const override { return fault_ ? &*fault_ : nullptr; }
 
     bool is_idle() override {
-        const std::lock_guard lock(signal_mutex_);
-        const bool idle = is_drained();
+        bool idle = is_drained();
+        if (!idle) {
+            const std::lock_guard lock(signal_mutex_);
+            idle = is_drained();
+        }
         throw_fault();
         return idle;
     }

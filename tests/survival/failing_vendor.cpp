@@ -1,4 +1,5 @@
-// Stands in front of a simulated GPU's library, and makes one of its calls fail. ZLUDA_TEST_VENDOR names that library.
+// Stands in front of a simulated GPU's library, to watch its calls or make one fail. ZLUDA_TEST_VENDOR names that
+// library.
 #include <dlfcn.h>
 
 #include <atomic>
@@ -18,6 +19,7 @@ namespace {
 
 std::atomic<int> calls_left = 0, failure = 0;
 std::atomic<const char*> failed_call = nullptr;
+void (*watcher)(const char*) = nullptr;
 
 /// All arguments are integers or pointers.
 using Word = uintptr_t;
@@ -28,6 +30,7 @@ using Word = uintptr_t;
 int forward(const char* name, PARAMETERS) {
     static void* const vendor = dlopen(std::getenv("ZLUDA_TEST_VENDOR"), RTLD_NOW | RTLD_DEEPBIND);
     const auto function = reinterpret_cast<int (*)(PARAMETERS)>(dlsym(vendor, name));
+    if (watcher) watcher(name);
     // A real wait reports a failure once the work has ended, and a real release frees what it can.
     bool takes_effect = false;
     for (const char* word : {"Synchronize", "Query", "Free", "Destroy", "Unload", "Unregister", "HostSignal"})
@@ -48,6 +51,8 @@ EXPORT const char* fail_call(int number, int code) {
     calls_left = number;
     return failed_call.exchange(nullptr);
 }
+
+EXPORT void watch_calls(void (*function)(const char*)) { watcher = function; }
 
 #define X(name, ...)                                  \
     EXPORT int forward_##name(PARAMETERS) asm(#name); \

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "ze_backend/runtime/kernel.h"
+#include "ze_backend/runtime/parameter_store.h"
 
 namespace zluda::ze {
 namespace {
@@ -124,11 +125,8 @@ public:
         const auto bytes = std::as_bytes(std::span(&structure, 1)).first(structure_bytes(parameter_bytes));
 
         const std::lock_guard lock(mutex_);
-        std::shared_ptr<Buffer> outside;
         if (parameter_bytes > max_inline_parameter_bytes) {
-            outside = std::make_shared<Buffer>(gpu_, parameter_bytes, backend::MemoryKind::pinned);
-            std::ranges::copy(parameters, static_cast<std::byte*>(outside->data()));
-            const Address address = outside->address();
+            const Address address = large_parameters_.put(parameters, list_);
             std::memcpy(structure.parameters, &address, sizeof address);
         } else {
             std::ranges::copy(parameters, structure.parameters);
@@ -139,7 +137,6 @@ public:
             kernel.append(list_, bytes, launch.shape);
             order();
         }
-        if (outside) keep(std::move(outside));
     }
 
     void signal(backend::Event& event) override {
@@ -291,6 +288,7 @@ private:
     std::deque<Kept> kept_;
     bool is_marked_ = true;
     std::shared_ptr<Buffer> spill_;
+    ParameterStore large_parameters_{gpu_, marks_};
     HostCalls host_calls_;
     Owned<ze_command_list_handle_t, &Api::zeCommandListDestroy> list_;
 };

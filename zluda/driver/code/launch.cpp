@@ -26,8 +26,19 @@ backend::LaunchShape shape_in(const Context& context, const KernelCommand& comma
     return shape;
 }
 
+/// What held the last launch's parameters, so that the next one allocates nothing.
+std::vector<std::byte>& spare_parameters() {
+    static auto& bytes = *new std::vector<std::byte>;
+    return bytes;
+}
+
 void submit(KernelCommand command, Stream& stream) {
-    stream.submit(std::move(command));
+    if (stream.capture) {
+        stream.submit(std::move(command));
+    } else {
+        run(command, stream);
+        spare_parameters() = std::move(command.parameters);
+    }
     if (stream.role == Stream::Role::legacy) this_thread().last_legacy_launch = handle_of(stream);
     if (settings().launch_blocking && !stream.capture) stream.synchronize();
 }
@@ -64,7 +75,8 @@ KernelCommand kernel_command(Context& context, CUfunction handle, const backend:
     function.check_shape(command.shape);
 
     require(!arguments || !extra || !*extra, "the arguments are given in two ways");
-    command.parameters.resize(info.parameter_bytes);
+    command.parameters.swap(spare_parameters());
+    command.parameters.assign(info.parameter_bytes, std::byte{});
     if (extra && *extra) {
         const std::span<const std::byte> packed = packed_arguments(extra);
         const size_t needed =

@@ -14,9 +14,7 @@ MessageBuffer::MessageBuffer(Device& device, uint32_t capacity)
 }
 
 void MessageBuffer::note_launch(uint64_t grid_id, std::shared_ptr<const std::string> kernel) {
-    constexpr size_t remembered = 1024;
-    if (recent_launches_.size() == remembered) recent_launches_.pop_front();
-    recent_launches_.emplace_back(grid_id, std::move(kernel));
+    recent_launches_[launches_++ % recent_launches_.size()] = {grid_id, std::move(kernel)};
 }
 
 bool MessageBuffer::has_news() const {
@@ -64,7 +62,7 @@ void MessageBuffer::report_fault(Context& context, size_t stack_bytes) const {
     if (fault == ptx::Fault::none) return;
     std::string kernel = "a kernel";
     for (const auto& [grid_id, name] : recent_launches_) {
-        if (grid_id == faulting_grid_id_) kernel = "kernel " + *name;
+        if (name && grid_id == faulting_grid_id_) kernel = "kernel " + *name;
     }
     if (fault == ptx::Fault::failed_assertion) {
         context.record_fault(status(), kernel + " failed an assertion");

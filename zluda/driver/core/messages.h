@@ -1,7 +1,7 @@
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <deque>
 #include <string>
 
 #include "ptx/message_header.h"
@@ -35,7 +35,9 @@ private:
     const uint32_t capacity_;
     std::atomic<ptx::Fault> fault_ = ptx::Fault::none;
     uint64_t faulting_grid_id_ = 0;
-    std::deque<std::pair<uint64_t, std::shared_ptr<const std::string>>> recent_launches_;
+    /// A ring of grid ids, with their kernels' names.
+    std::array<std::pair<uint64_t, std::shared_ptr<const std::string>>, 1024> recent_launches_;
+    uint64_t launches_ = 0;
 };
 
 }  // namespace zluda::driver

@@ -1,5 +1,6 @@
 #include "zluda/driver/memory/allocation.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "support/bits.h"
@@ -77,6 +78,14 @@ Allocation& host_allocation(void* pointer) {
     Allocation* found = allocation_at(address_of(pointer));
     require(found && found->kind != MemoryKind::device, "the address is not of pinned memory");
     return *found;
+}
+
+/// Shows what kernels printed, as a wait would. False if there is work to wait for, or a fault to record.
+bool collect_if_idle(const Context& context) try {
+    return std::ranges::all_of(context.streams,
+                               [](const auto& stream) { return stream->queue().is_idle() && !stream->collect(); });
+} catch (const Error&) {
+    return false;
 }
 
 /// Memory of another process, which stays mapped until each opening is closed.
@@ -161,9 +170,10 @@ void free_allocation(Address base, Origin origin) {
     std::vector<std::shared_ptr<Context>> users;
     for (Context* context : Context::all()) {
         const bool may_use = !only_device || &context->device == only_device || !context->peers.empty();
-        if (may_use && !context->streams.empty()) users.push_back(shared(*context));
+        if (may_use && !collect_if_idle(*context)) users.push_back(shared(*context));
     }
     for (const auto& context : users) context->drain();
+    release_spare_pool_memory();
     found = lookup(base);
     require(found && found->id == id, "another thread has freed the memory");
     if (origin == Origin::pool) return free_pooled(base, nullptr);
@@ -209,7 +219,11 @@ void api::cuMemFree_v2(CUdeviceptr address) {
     const Allocation* found = lookup(address);
     const bool stream_ordered = found && (found->origin == Origin::pool || found->origin == Origin::graph);
     free_allocation(address, stream_ordered ? found->origin : Origin::device);
-    if (const auto context = current_context_if_any()) context->check();
+    // Freeing has gone through these already, so this is quicker than finding the current one by its handle.
+    const std::vector<CUcontext>& stack = this_thread().contexts;
+    for (const Context* context : Context::all()) {
+        if (!stack.empty() && handle_of(*context) == stack.back()) context->check();
+    }
 }
 
 void api::cuMemHostAlloc(void** result, size_t bytes, unsigned flags) {
