@@ -14,12 +14,13 @@ target_compile_options(zluda_hip_library PRIVATE
     --target=amdgcn-amd-amdhsa -nogpulib -nostdinc -emit-llvm -O2 -g0 "SHELL:-Xclang -disable-llvm-passes"
     -fno-exceptions -fno-rtti -fno-strict-aliasing -fno-math-errno -ffp-contract=off -fno-finite-loops)
 
+# Loops are unrolled here, once: in a kernel, each copy would make LLVM analyse all the loops around it again.
 set(bitcode "${CMAKE_CURRENT_BINARY_DIR}/hip_library.bc")
 add_custom_command(
     OUTPUT "${bitcode}"
     COMMAND "${LLVM_TOOLS_DIR}/llvm-link" $<TARGET_OBJECTS:zluda_hip_library> -o "${bitcode}.linked"
     COMMAND "${LLVM_TOOLS_DIR}/opt" "${bitcode}.linked" -o "${bitcode}" -mtriple=unknown
-            "-passes=always-inline,function(sroa,early-cse,simplifycfg),globaldce"
+            "-passes=always-inline,function(sroa,early-cse,simplifycfg,loop(loop-unroll-full),sroa,instsimplify,early-cse,simplifycfg),globaldce"
     DEPENDS zluda_hip_library $<TARGET_OBJECTS:zluda_hip_library>
     COMMENT "Linking the AMDGPU library"
     VERBATIM COMMAND_EXPAND_LISTS)

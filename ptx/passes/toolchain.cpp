@@ -30,6 +30,8 @@ void register_targets() {
         };
         // Scheduling takes time with the square of the accesses that it may reorder.
         set("dag-maps-huge-region", "64");
+        // GVN searches this many blocks for each load, and took most of the time in kernels with many branches.
+        set("memdep-block-number-limit", "32");
         // It would move a long sum to its last use, and keep all the terms until then.
         set("instcombine-code-sinking", "false");
         return true;
