@@ -41,7 +41,7 @@ add_subdirectory(dumper)
 enable_testing()
 if(ZLUDA_SANITIZE)
     add_subdirectory(tests/fuzz)
-elseif(WIN32)
+elseif(CMAKE_CROSSCOMPILING)
     if(ZLUDA_TESTS)
         add_subdirectory(tests)
     endif()
@@ -55,7 +55,7 @@ endif()
 add_subdirectory(packaging)
 
 # These builds are seldom in ccache, and most of their time goes on the same few headers.
-if(WIN32 OR ZLUDA_SANITIZE)
+if(CMAKE_CROSSCOMPILING OR ZLUDA_SANITIZE)
     foreach(target zluda_ptx zluda_cpu_runtime zluda_ze_runtime zluda_common zluda_driver zluda_dumper zluda
         zluda_maths zluda_cublas_front)
         target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/cmake/common_headers.h>")

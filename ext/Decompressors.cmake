@@ -1,8 +1,8 @@
-# zstd's and LZ4's decompressors, from the sources that scripts/lib/packages.sh fetches.
+# The decompressors for a cross build, from the sources that scripts/lib/packages.sh fetches.
 set(zstd_folder "${ZLUDA_TOOLS}/sources/libzstd/lib")
 set(lz4_folder "${ZLUDA_TOOLS}/sources/lz4/lib")
 if(NOT EXISTS "${zstd_folder}" OR NOT EXISTS "${lz4_folder}")
-    message(FATAL_ERROR "${ZLUDA_TOOLS}/sources lacks zstd or LZ4; run scripts/test-windows")
+    message(FATAL_ERROR "${ZLUDA_TOOLS}/sources lacks zstd or LZ4; run scripts/test-windows or scripts/test-aarch64")
 endif()
 
 file(GLOB zstd_sources "${zstd_folder}/common/*.c" "${zstd_folder}/decompress/*.c")
@@ -13,3 +13,14 @@ foreach(name zstd lz4)
     target_include_directories(${name} SYSTEM PUBLIC "${${name}_folder}")
     add_library(ext::${name} ALIAS ${name})
 endforeach()
+
+if(WIN32)
+    zluda_static_library(ZLIB::ZLIB z)
+else()
+    set(zlib_sources adler32.c crc32.c inffast.c inflate.c inftrees.c zutil.c)
+    list(TRANSFORM zlib_sources PREPEND "${ZLUDA_TOOLS}/sources/zlib/")
+    add_library(zlib STATIC ${zlib_sources})
+    target_compile_options(zlib PRIVATE -w)
+    target_include_directories(zlib SYSTEM PUBLIC "${ZLUDA_TOOLS}/sources/zlib")
+    add_library(ZLIB::ZLIB ALIAS zlib)
+endif()

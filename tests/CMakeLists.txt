@@ -6,6 +6,8 @@ target_compile_definitions(zluda_catch_main PUBLIC CATCH_CONFIG_FAST_COMPILE CAT
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 if(WIN32)
     list(FILTER suites INCLUDE REGEX "/(api|conformance|windows)/CMakeLists.txt$")
+elseif(CMAKE_CROSSCOMPILING)
+    list(FILTER suites INCLUDE REGEX "/conformance/CMakeLists.txt$")
 endif()
 foreach(suite IN LISTS suites)
     cmake_path(GET suite PARENT_PATH folder)

@@ -24,7 +24,8 @@ public:
 
     template <typename... Characters>
     uint64_t any_of(Characters... wanted) const {
-        return __builtin_bit_cast(uint64_t, __builtin_convertvector(((chunk_ == wanted) | ...), ChunkBits));
+        const Chunk matches = ((chunk_ == static_cast<signed char>(wanted)) | ...);
+        return __builtin_bit_cast(uint64_t, __builtin_convertvector(matches, ChunkBits));
     }
     /// Blanks, and punctuation that can stand before a directive.
     uint64_t separators() const {
@@ -104,7 +105,7 @@ void for_each_name(std::string_view text, std::string_view initials,
     for (const char* start = text.data(); start < end;) {
         const Window window(start, end);
         uint64_t hits = window.any_of('/', '"');
-        for (const char initial : initials) hits |= window.any_of(static_cast<signed char>(initial));
+        for (const char initial : initials) hits |= window.any_of(initial);
         const char* next = start + chunk_bytes;
         for (; hits; hits &= hits - 1) {
             const char* at = start + std::countr_zero(hits);

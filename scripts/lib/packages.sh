@@ -109,16 +109,18 @@ need_python_applications() {
         'cuda-toolkit[nvrtc,cudart,cccl,curand,nvvm]==13.0.3.0'
 }
 
-# MinGW-w64 and Wine. Debian has no Windows build of zstd or LZ4, so their source packages go to $tools/sources.
-need_windows_tools() (
-    need_debian g++-mingw-w64-x86-64-posix libz-mingw-w64-dev wine wine64 xz-utils
+# need_sources NAMES...: Debian's source packages, in $tools/sources, for libraries that its cross toolchains lack.
+need_sources() (
+    need_debian bzip2 xz-utils
     mkdir -p "$tools"
     exec 9>"$tools/sources.lock"
     flock 9
-    [[ ! -d $tools/sources ]] || return 0
-    echo "Installing into $tools/sources: Debian's sources of zstd and LZ4"
+    missing=()
+    for name; do [[ -d $tools/sources/$name ]] || missing+=("$name"); done
+    ((${#missing[@]})) || return 0
+    echo "Installing into $tools/sources: Debian's sources of ${missing[*]}"
     rm -rf "$tools/sources.part"
-    mkdir -p "$tools"/sources.part/{apt/lists/partial,libzstd,lz4}
+    mkdir -p "$tools"/{sources,sources.part/apt/lists/partial}
     cd "$tools/sources.part/apt" || exit
     # The system's own mirrors, with lists of our own, so that no setting changes and root is not needed.
     # shellcheck disable=SC2016
@@ -128,12 +130,25 @@ need_windows_tools() (
         -o Dir::Etc::SourceParts=/dev/null -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD")
     # A mirror of another vendor's may have no sources.
     "${apt[@]}" update || true
-    "${apt[@]}" source --download-only libzstd lz4
-    for name in libzstd lz4; do tar -xf "$name"_*.orig.tar.?z -C "../$name" --strip-components=1; done
-    cd "$tools" || exit
-    rm -r sources.part/apt
-    mv sources.part sources
+    "${apt[@]}" source --download-only "${missing[@]}"
+    rm -f ./*.asc
+    for name in "${missing[@]}"; do
+        mkdir "../$name"
+        tar -xf "$name"_*.orig.tar.* -C "../$name" --strip-components=1
+        mv "../$name" "$tools/sources"
+    done
+    rm -r "$tools/sources.part"
 )
+
+need_windows_tools() {
+    need_debian g++-mingw-w64-x86-64-posix libz-mingw-w64-dev wine wine64
+    need_sources libzstd lz4
+}
+
+need_aarch64_tools() {
+    need_debian libstdc++-12-dev-arm64-cross qemu-user
+    need_sources libzstd lz4 zlib
+}
 
 need_sanitizers() {
     need_debian libclang-rt-22-dev

@@ -34,7 +34,7 @@ target_include_directories(zluda_maths SYSTEM PUBLIC "${MATHS_INCLUDE_DIR}")
 target_link_libraries(zluda_maths PUBLIC ext::cuda_headers zluda_common zluda_driver)
 
 # Our own copy of OpenBLAS, whose threads are ours to set.
-if(OPENBLAS_LIBRARY AND NOT WIN32)
+if(OPENBLAS_LIBRARY AND NOT CMAKE_CROSSCOMPILING)
     file(COPY "${OPENBLAS_LIBRARY}" "${OPENBLAS_LICENCE}" DESTINATION "${ZLUDA_LIB_DIR}/openblas")
 endif()
 

@@ -74,6 +74,8 @@ public:
         pthread_sigmask(SIG_SETMASK, &all, &before);
         const pid_t go_between = __clone(&start, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, this);
         if (go_between < 0) result_ = errno;
+        // QEMU's user mode has no such clone, so there the worker is our own child.
+        if (go_between < 0 && result_ == EINVAL) start(this);
         if (go_between > 0) waitpid(go_between, nullptr, __WCLONE);
         pthread_sigmask(SIG_SETMASK, &before, nullptr);
         return result_;
