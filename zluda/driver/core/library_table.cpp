@@ -16,6 +16,7 @@ public:
     explicit StoppableThreads(void* queue) : threads_(*static_cast<HostThreads*>(queue)) {}
 
     uint32_t count() const override { return threads_.count(); }
+    const Error* fault() const override { return threads_.fault(); }
     void share_out(uint64_t parts, void (*run)(void*, uint64_t), void* argument) override {
         run_ = run, argument_ = argument;
         const auto run_part = [](void* self, uint64_t part) {
