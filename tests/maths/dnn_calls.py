@@ -119,7 +119,12 @@ def execute(operations, tensors, on=handle):
     configuration, count = np.zeros(1, np.int64), np.zeros(1, np.int64)
     dnn.BackendCreateDescriptor(K.BACKEND_ENGINECFG_DESCRIPTOR, configuration)
     dnn.BackendGetAttribute(heuristic, K.ATTR_ENGINEHEUR_RESULTS, K.TYPE_BACKEND_DESCRIPTOR, 1, count, configuration)
-    plan = backend("EXECUTION_PLAN", "EXECUTION_PLAN", ENGINE_CONFIG=("BACKEND_DESCRIPTOR", configuration))[1]
+    # NVIDIA's front end makes these two.
+    extras = {
+        "KERNEL_CACHE": backend("KERNEL_CACHE", "KERNEL_CACHE", OPERATION_GRAPH=graph),
+        "DEVICEPROP": backend("DEVICEPROP", "DEVICEPROP", DEVICE_ID=("INT32", 0)),
+    }
+    plan = backend("EXECUTION_PLAN", "EXECUTION_PLAN", ENGINE_CONFIG=("BACKEND_DESCRIPTOR", configuration), **extras)[1]
     for used in (graph[1], heuristic, configuration[0]):
         dnn.BackendDestroyDescriptor(used)
     addresses = [tensor.address for tensor in tensors]

@@ -39,6 +39,9 @@ constexpr Kind kinds[] = {
     {CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR, CUDNN_ATTR_OPERATION_MATMUL_ADESC, 4},
     {CUDNN_BACKEND_REDUCTION_DESCRIPTOR, CUDNN_ATTR_REDUCTION_OPERATOR, 10},
     {CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR, CUDNN_ATTR_OPERATION_REDUCTION_XDESC, 10},
+    // Plans need neither of these, since they compile nothing and suit every device.
+    {CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR, CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH, 1},
+    {CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, CUDNN_ATTR_DEVICEPROP_DEVICE_ID, 2},
 };
 
 const Kind& kind_of(cudnnBackendDescriptorType_t type) {
@@ -61,6 +64,10 @@ const Descriptor& finalised(cudnnBackendDescriptor_t handle) {
 
 void require_attribute_of(const Descriptor& descriptor, int name) {
     const Kind& kind = kind_of(descriptor.type);
+    require_support(name != CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION &&
+                        name != CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION &&
+                        name != CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
+                    "descriptors cannot be stored");
     if (name < kind.first || name >= kind.first + kind.count)
         fail(Status::invalid_value, "a descriptor of type {} takes no attribute {} here", static_cast<int>(kind.type),
              name);
@@ -181,7 +188,6 @@ void cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle, Name name, cudnnB
     if (descriptor.is_final) throw Refusal(CUDNN_STATUS_NOT_INITIALIZED, "the descriptor has been finalised");
     require_attribute_of(descriptor, name);
     require(count >= 0 && (values || count == 0), "the count is negative, or the values are null");
-    require_support(name != CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, "plans cannot be stored");
     Descriptor::Attribute attribute{type, count};
     if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
         for (void* child : std::span(static_cast<void* const*>(values), count))
@@ -197,7 +203,6 @@ void cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle, Name name, cudnnB
                               int64_t room, int64_t* count, void* values) {
     const Descriptor& descriptor = finalised(handle);
     require_attribute_of(descriptor, name);
-    require_support(name != CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, "plans cannot be stored");
     // Notes, knobs and the like are empty lists.
     if (!descriptor.attributes.contains(name)) return set_if_wanted(count, 0);
     const Descriptor::Attribute& attribute = descriptor.attribute(name);
