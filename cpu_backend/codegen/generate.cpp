@@ -64,8 +64,11 @@ void cut_long_blocks(Function& function) {
 ptx::Toolchain::Emitted emit(const Host& host, Module& module) {
     const uint64_t functions = count_if(module, [](const Function& function) { return !function.isDeclaration(); });
     // Processors reorder instructions anyway, and this second scheduler can take longer than all other passes.
+    // So can strength reduction in a long loop, where it gains nothing.
+    const char* omitted =
+        module.getInstructionCount() > 20000 ? "post-RA-sched,loop-reduce,canon-freeze" : "post-RA-sched";
     auto emitted = host.toolchain().emit(module, ptx::Toolchain::Form::object,
-                                         {"post-RA-sched", "Safe Stack instrumentation pass", cut_long_blocks});
+                                         {omitted, "Safe Stack instrumentation pass", cut_long_blocks});
     // Return addresses, and the realignment of frames.
     emitted.frame_bytes += functions * 256;
     return emitted;

@@ -73,7 +73,7 @@ struct CodeGeneratorPasses final : llvm::legacy::PassManager {
     explicit CodeGeneratorPasses(const Toolchain::Changes& wanted) : changes(wanted) {}
     void add(llvm::Pass* pass) override {
         const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
-        if (info && !changes.omitted.empty() && std::string_view(info->getPassArgument()) == changes.omitted) {
+        if (info && llvm::is_contained(llvm::split(changes.omitted, ','), info->getPassArgument())) {
             delete pass;
             return;
         }

@@ -34,7 +34,7 @@ public:
     };
     /// Changes to the code generator's passes.
     struct Changes {
-        std::string_view omitted;  ///< a pass to leave out, by its name for `llc -stop-after`
+        std::string_view omitted;  ///< passes to leave out, by their names for `llc -stop-after`, with commas
         /// `added` runs just before the pass with this title.
         std::string_view before;
         void (*added)(llvm::Function& function);
