@@ -1,5 +1,5 @@
 add_custom_command(OUTPUT kernels.ptx
-    COMMAND "${NVCC}" -ptx -arch=compute_80 "${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu" -o kernels.ptx 
+    COMMAND "${NVCC}" -ptx -arch=compute_80 "${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu" -o kernels.ptx
     DEPENDS kernels.cu patterns.h)
 zluda_catch_executable(cpu-tests vector_path.cpp ../conformance/driver.cpp kernels.ptx)
 target_link_libraries(cpu-tests PRIVATE zluda_support ext::cuda_headers)
@@ -7,6 +7,8 @@ target_compile_definitions(cpu-tests PRIVATE KERNELS="${CMAKE_CURRENT_BINARY_DIR
 zluda_test(NAME cpu-vector-path LABEL cpu ENVIRONMENT ZLUDA_CPU_THREADS=2 COMMAND zluda run -- $<TARGET_FILE:cpu-tests>)
 zluda_test(NAME cpu-code LABEL cpu ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli"
     COMMAND "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/test_code.py")
+zluda_test(NAME cpu-scalar-path LABEL cpu ENVIRONMENT ZLUDA_CPU_THREADS=2 ZLUDA_CPU_PATH=scalar
+    COMMAND zluda run -- $<TARGET_FILE:cpu-tests> "[barriers]")
 
 # Code for older processors takes other routes through the vectoriser. Each runs where this machine can run it.
 file(READ /proc/cpuinfo processor)

@@ -37,6 +37,22 @@ MOVE(move_16_2_1, int4, 2, 1)
     }
 PATTERNS(PATTERN)
 
+/// An address grows with the block by a factor from the last turn of a loop, whose other exit skips that factor.
+extern "C" __global__ void factor_from_loop(const unsigned* in, unsigned* out) {
+    const unsigned t = threadIdx.x;
+    unsigned index = 0;
+#pragma unroll 1
+    for (unsigned turn = 0;; ++turn) {
+        // Two tests, since the compiler moves the first to the loop's end.
+        if (in[turn + t] % 16 == 0) return;
+        if (in[turn + t + 1] % 16 == 0) return;
+        index = blockIdx.x * (in[turn] % 64) + t;
+        out[own_index()] = index;
+        if (in[2 * turn + t] % 4 == 1) break;
+    }
+    out[own_index()] = in[index];
+}
+
 /// Indices that turn out to be consecutive, equal or neither.
 extern "C" __global__ void look_up(const unsigned* in, unsigned* out, unsigned divisor, unsigned active) {
     const unsigned i = own_index();
@@ -98,6 +114,80 @@ extern "C" __global__ void ring_split(const unsigned* turns, unsigned* out, unsi
     ring<true>(turns, out, staying);
 }
 
+/// The counter is the same for all who are still in the loop, but each warp leaves with its own.
+extern "C" __global__ void count_before_barrier(const unsigned* in, unsigned* out) {
+    unsigned count = 0;
+#pragma unroll 1
+    while (in[threadIdx.x / 32 + count++] % 4) {
+    }
+    __syncthreads();
+    out[threadIdx.x] = count;
+}
+
+/// The first warp alone sets a number that would be the same for all. Unlike a register, memory starts undefined.
+extern "C" __global__ void set_by_some(const unsigned* in, unsigned* out, unsigned divisor) {
+    asm volatile(".local .u32 quotient;");
+    if (threadIdx.x < 32) {
+        asm volatile("st.local.u32 [quotient], %0;" ::"r"(1000 / divisor + 1));
+        out[threadIdx.x] = in[threadIdx.x];
+    } else {
+        out[threadIdx.x] = in[threadIdx.x] / divisor;
+    }
+    __syncthreads();
+    unsigned quotient;
+    asm volatile("ld.local.u32 %0, [quotient];" : "=r"(quotient));
+    if (in[threadIdx.x] == out[threadIdx.x]) out[threadIdx.x] += quotient;
+}
+
+/// In odd turns the inner loop's result outlives a barrier. In the others another number takes its place.
+extern "C" __global__ void skip_barrier(const unsigned* in, unsigned* out, unsigned turns) {
+    asm volatile(R"({
+        .reg .u32 value, next, turn, bits;
+        .reg .pred p;
+        mov.u32 value, %1;
+        mov.u32 turn, 0;
+    outer:
+        add.u32 turn, turn, 1;
+        st.u32 [%0], value;
+        setp.gt.u32 p, turn, %2;
+        @p bra done;
+        mov.u32 next, value;
+        mov.u32 bits, turn;
+    inner:
+        mad.lo.u32 next, next, 3, 1;
+        shr.u32 bits, bits, 1;
+        setp.ne.u32 p, bits, 0;
+        @p bra inner;
+        and.b32 bits, turn, 1;
+        setp.eq.u32 p, bits, 0;
+        add.u32 value, next, 5;
+        @p bra outer;
+        bar.sync 0;
+        mov.u32 value, next;
+        bra outer;
+    done:
+    })" ::"l"(out + threadIdx.x),
+                 "r"(in[threadIdx.x]), "r"(turns));
+}
+
+/// The odd warps are one barrier behind, so they read what the even ones have just written.
+extern "C" __global__ void staggered_warps(unsigned* out, unsigned turns) {
+    __shared__ unsigned passed[128];
+    const unsigned t = threadIdx.x;
+    unsigned sum = t;
+    passed[t] = 0;
+    __syncthreads();
+    if (t / 32 % 2) asm volatile("bar.sync 0; // first" ::: "memory");
+#pragma unroll 1
+    for (unsigned turn = 0; turn < turns; ++turn) {
+        passed[t] = sum += passed[t ^ 32];
+        __syncthreads();
+        __syncthreads();
+    }
+    if (t / 32 % 2 == 0) asm volatile("bar.sync 0; // last" ::: "memory");
+    out[t] = sum;
+}
+
 /// A number that is the same in a warp, and comes from one address, may still differ between warps.
 extern "C" __global__ void warp_tickets(unsigned* out) {
     __shared__ unsigned next;
@@ -122,6 +212,30 @@ extern "C" __global__ void wait_between_votes(volatile unsigned* flags, unsigned
     __syncthreads();
     out[t] = votes;
 }
+
+/// Threads take a lock one by one, and meet between the turns. The compiler does not know that `members` are all.
+extern "C" __global__ void vote_between_locks(unsigned* lock, volatile unsigned* out, unsigned members,
+                                              unsigned turns) {
+    const unsigned t = threadIdx.x;
+#pragma unroll 1
+    for (unsigned turn = 0; turn < turns; ++turn) {
+        const unsigned votes = __ballot_sync(members, t % 3 == turn);
+        while (atomicCAS(lock, 0, 1) != 0) {
+        }
+        out[t] = out[t] * 3 + votes;
+        atomicExch(lock, 0);
+    }
+}
+
+/// The device library's routine for this calls another, which the vector path could have replaced.
+#define BYTE_PRODUCT(name)                                                                   \
+    extern "C" __global__ void name(int2* sums, const int2* factors) {                       \
+        asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};" \
+            : "+r"(sums[threadIdx.x].x), "+r"(sums[threadIdx.x].y)                           \
+            : "r"(factors[threadIdx.x].x), "r"(factors[threadIdx.x].y));                     \
+    }
+BYTE_PRODUCT(byte_product)
+BYTE_PRODUCT(second_byte_product)
 
 /// No block goes on until all have started, which needs more threads than the device has cores.
 extern "C" __global__ void wait_for_all_blocks(unsigned* started, unsigned* out) {

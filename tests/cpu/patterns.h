@@ -85,6 +85,12 @@ ONE_THREAD index_after_loop(const Job& job) {
     job.out[job.i] = job.in[k + 5] ^ job.in[k / 2];
 }
 
+/// The threads that divide do not have the divisor of the warp's first.
+ONE_THREAD divided_index(const Job& job) {
+    const unsigned divisor = job.in[job.i] % 2 ? job.n : job.n / 2 - 1;
+    if (divisor != 0) job.out[job.i] = job.in[job.i + 1000 / divisor];
+}
+
 }  // namespace patterns
 
 #define PATTERNS(X)                             \
@@ -102,4 +108,5 @@ ONE_THREAD index_after_loop(const Job& job) {
     X(own_row, own_row)                         \
     X(strided_loop, strided_loop)               \
     X(clamped, clamped)                         \
+    X(divided_index, divided_index)             \
     X(index_after_loop, index_after_loop)

@@ -35,6 +35,12 @@ class Code(Case):
     def test_the_fields_of_a_record_need_no_gathers(self):
         self.assertNotRegex(self.compile(KERNELS, "pattern_words_7").stdout, "gather|scatter")
 
+    def test_kernels_with_the_same_library_routine_link_together(self):
+        kernels = ["--kernel", "byte_product", "--kernel", "second_byte_product"]
+        self.assertIn(
+            "second_byte_product", self.zluda("compile", KERNELS, *kernels, "--emit", "asm", "-o", "-").stdout
+        )
+
     def test_the_scalar_path_is_explained(self):
         self.assertIn("a recursive function works together", self.compile(MUSEUM, "lock_in_recursion").stderr)
 

@@ -98,7 +98,7 @@ TEST_CASE("merged and guessed accesses do what a thread's own would") {
     }
 }
 
-TEST_CASE("values outlive barriers, whether warps leave early or use different ones") {
+TEST_CASE("values outlive barriers, whether warps leave early or use different ones", "[barriers]") {
     constexpr uint32_t turns = 5;
     const uint32_t leaving = GENERATE(0, 37);
     const Module module(kernels());
@@ -125,19 +125,98 @@ TEST_CASE("values outlive barriers, whether warps leave early or use different o
     }
 }
 
+TEST_CASE("each warp keeps the count at which it left a loop across a barrier", "[barriers]") {
+    const Words input = random_words(400);
+    Words expected(256);
+    const Module module(kernels());
+    const Buffer in(input), out(expected);
+    module.run("count_before_barrier", {{1}, {256}}, {in.address(), out.address()});
+    for (uint32_t t = 0; t < 256; ++t) {
+        while (input[t / 32 + expected[t]++] % 4) {
+        }
+    }
+    CHECK(out.read<uint32_t>() == expected);
+}
+
+TEST_CASE("warps that leave a variable unset do not change it for those that set it", "[barriers]") {
+    const Words input = random_words(256);
+    Words expected(256);
+    const Module module(kernels());
+    const Buffer in(input), out(expected);
+    module.run("set_by_some", {{1}, {256}}, {in.address(), out.address(), 7});
+    for (uint32_t t = 0; t < 256; ++t) expected[t] = t < 32 ? input[t] + 1000 / 7 + 1 : input[t] / 7;
+    CHECK(out.read<uint32_t>() == expected);
+}
+
+TEST_CASE("a turn that skips its barrier passes on its own value", "[barriers]") {
+    constexpr uint32_t turns = 5;
+    Words expected = random_words(256);
+    const Module module(kernels());
+    const Buffer in(expected), out(expected);
+    module.run("skip_barrier", {{1}, {256}}, {in.address(), out.address(), turns});
+    for (uint32_t& value : expected) {
+        for (uint32_t turn = 1; turn <= turns; ++turn) {
+            for (uint32_t bits = turn; bits != 0; bits /= 2) value = value * 3 + 1;
+            if (turn % 2 == 0) value += 5;
+        }
+    }
+    CHECK(out.read<uint32_t>() == expected);
+}
+
+TEST_CASE("a warp may be a barrier behind its neighbour", "[barriers]") {
+    constexpr uint32_t turns = 4;
+    Words expected(128);
+    const Module module(kernels());
+    const Buffer out(expected);
+    module.run("staggered_warps", {{1}, {128}}, {out.address(), turns});
+    for (const uint32_t first : {0, 64}) {
+        for (uint32_t t = first; t < first + 32; ++t) {
+            uint32_t &even = expected[t] = t, &odd = expected[t + 32] = t + 32;
+            for (uint32_t turn = 0; turn < turns; ++turn) odd += even += turn ? odd : 0;
+        }
+    }
+    CHECK(out.read<uint32_t>() == expected);
+}
+
 TEST_CASE("each warp keeps its own ticket across a barrier") {
+    const Module module(kernels());
     const Buffer out(Words(4));
-    Module(kernels()).run("warp_tickets", {{1}, {128}}, {out.address()});
+    module.run("warp_tickets", {{1}, {128}}, {out.address()});
     CHECK(out.read<uint32_t>() == Words(4, 32));
 }
 
 TEST_CASE("a vote waits for members that wait for other lanes") {
+    const Module module(kernels());
     const Buffer flags(Words(64)), out(Words(64));
-    Module(kernels()).run("wait_between_votes", {{1}, {64}}, {flags.address(), out.address()});
+    module.run("wait_between_votes", {{1}, {64}}, {flags.address(), out.address()});
     Words expected(64);
     for (uint32_t t = 0; t < 64; ++t) {
         for (uint32_t other = t / 16 * 16; other < t / 16 * 16 + 16; ++other)
             expected[t] += (other % 3 == 0 ? 3U : other % 3 == 1) << other % 32;
+    }
+    CHECK(out.read<uint32_t>() == expected);
+}
+
+TEST_CASE("a vote waits for members that are a turn behind") {
+    const Module module(kernels());
+    const Buffer lock(Words(1)), out(Words(32));
+    module.run("vote_between_locks", {{1}, {32}}, {lock.address(), out.address(), ~0U, 3});
+    CHECK(out.read<uint32_t>() == Words(32, (0x49249249U * 3 + 0x92492492U) * 3 + 0x24924924U));
+}
+
+TEST_CASE("an address may come from a loop with several exits") {
+    const Words input = random_words(1000);
+    Words expected(3 * 64);
+    const Module module(kernels());
+    const Buffer in(input), out(expected);
+    module.run("factor_from_loop", {{3}, {64}}, {in.address(), out.address()});
+    for (uint32_t i = 0; i < expected.size(); ++i) {
+        for (uint32_t turn = 0, t = i % 64; input[turn + t] % 16 && input[turn + t + 1] % 16; ++turn) {
+            expected[i] = i / 64 * (input[turn] % 64) + t;
+            if (input[2 * turn + t] % 4 != 1) continue;
+            expected[i] = input[expected[i]];
+            break;
+        }
     }
     CHECK(out.read<uint32_t>() == expected);
 }
@@ -226,10 +305,11 @@ TEST_CASE("blocks that wait for later ones get threads for them") {
 }
 
 TEST_CASE("recursion gets a stack, and is stopped at its end") {
+    const Module module(kernels());
     const Buffer out(Words(32));
-    Module(kernels()).run("recurse", {{1}, {32}}, {out.address(), 500});
+    module.run("recurse", {{1}, {32}}, {out.address(), 500});
     CHECK(out.read<uint32_t>() == Words(32, 501 + 250));
-    CHECK(Module(kernels()).run_to_fault("recurse", {{1}, {32}}, {out.address(), 100'000'000}) ==
+    CHECK(module.run_to_fault("recurse", {{1}, {32}}, {out.address(), 100'000'000}) ==
           "CUDA_ERROR_HARDWARE_STACK_ERROR");
 }
 

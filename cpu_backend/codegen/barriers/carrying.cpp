@@ -1,6 +1,6 @@
 #include "cpu_backend/codegen/barriers/carrying.h"
 
-#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/CycleInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 
@@ -43,8 +43,9 @@ public:
           frames_(frames),
           thread_(thread),
           preludes_(preludes),
-          dominators_(*phases.all()[0].head->getParent()),
-          loops_(dominators_) {}
+          dominators_(*phases.all()[0].head->getParent()) {
+        cycles_.compute(*phases.all()[0].head->getParent());
+    }
 
     void carry(unsigned lanes) {
         for (Instruction& instruction : make_early_inc_range(instructions(phases_.all()[0].head->getParent()))) {
@@ -112,7 +113,8 @@ private:
                               (isa<BinaryOperator, CastInst, ICmpInst, SelectInst, GetElementPtrInst, InsertElementInst,
                                    ShuffleVectorInst>(instruction) &&
                                !instruction->isIntDivRem());
-        if (!is_light || budget == 0) return false;
+        // Groups may leave a loop in different turns, so what was common in it is not afterwards.
+        if (!is_light || budget == 0 || is_in_inner_loop(*instruction)) return false;
         --budget;
         return all_of(instruction->operands(), [&](const Value* operand) { return can_remake(operand, budget); });
     }
@@ -178,13 +180,9 @@ private:
         }
     }
 
-    bool leaves(const BasicBlock& block) const {
-        return block.getSingleSuccessor() && phases_.is_head(block.getSingleSuccessor());
-    }
-
     bool is_in_inner_loop(const Instruction& value) const {
-        const Loop* loop = loops_.getLoopFor(value.getParent());
-        return loop && !loop->contains(phases_.all()[phase_of(value)].head);
+        const Cycle* cycle = cycles_.getCycle(value.getParent());
+        return cycle && !cycle->contains(phases_.all()[phase_of(value)].head);
     }
 
     void restore_at_uses(Instruction& value) {
@@ -225,7 +223,9 @@ private:
             store(&value, *value.getInsertionPointAfterDef());
         } else {
             for (BasicBlock* block : phases_.all()[phase_of(value)].blocks) {
-                if (leaves(*block) && dominators_.dominates(value.getParent(), block))
+                // On the way to an earlier head the value is dead, and its slot may be a phi's.
+                const BasicBlock* next = block->getSingleSuccessor();
+                if (next && phases_.is_head(next) && dominators_.dominates(value.getParent(), next))
                     store(&value, block->getTerminator()->getIterator());
             }
         }
@@ -255,7 +255,7 @@ private:
     Value& thread_;
     const ArrayRef<BasicBlock*> preludes_;
     const DominatorTree dominators_;
-    const LoopInfo loops_;
+    CycleInfo cycles_;
     DenseMap<std::pair<const Value*, unsigned>, Value*> remade_;
     DenseMap<unsigned, Instruction*> last_remade_;
     DenseSet<const Value*> remade_values_;

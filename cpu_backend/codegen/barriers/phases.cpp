@@ -62,7 +62,19 @@ Differences find_differences(Function& group, bool trusts_memory) {
             return TargetTransformInfo(std::make_unique<Sources>(function.getDataLayout(), trusts_memory));
         });
     });
+    // LLVM takes a choice between a common value and an undefined one for common, but here the last group's would win.
+    SmallVector<std::pair<Use*, Value*>> undefined;
+    for (BasicBlock& block : group) {
+        for (PHINode& phi : block.phis()) {
+            for (Use& incoming : phi.incoming_values()) {
+                if (!isa<UndefValue>(incoming)) continue;
+                undefined.emplace_back(&incoming, incoming.get());
+                incoming.set(Constant::getNullValue(phi.getType()));
+            }
+        }
+    }
     UniformityInfo uniformity = UniformityInfoAnalysis().run(group, analyses);
+    for (const auto& [incoming, value] : undefined) incoming->set(value);
     Differences differences{.values = {thread_of(group)}};
     for (BasicBlock& block : group) {
         if (uniformity.hasDivergentTerminator(block)) differences.branches.insert(&block);

@@ -38,6 +38,12 @@ Shape meet(const Shape& a, const Shape& b) {
     return both;
 }
 
+/// A wrong guess may be a divisor of zero.
+bool can_run_on_guesses(const Instruction& instruction) {
+    if (instruction.isIntDivRem()) return isa<Constant>(instruction.getOperand(1));
+    return !isa<CallInst>(instruction) && !instruction.mayReadOrWriteMemory();
+}
+
 /// The shape of an instruction, from those of its operands.
 class Rules {
 public:
@@ -382,8 +388,7 @@ Shapes::Shapes(Function& kernel, Geometry geometry, const Schedule& schedule, co
                 const auto* phi = dyn_cast<PHINode>(&instruction);
                 Shape found = Shape::varying();
                 if (phi && !step.is_join) found = meet_incoming(*phi);
-                if (!phi && !isa<CallInst>(instruction) && !instruction.mayReadOrWriteMemory())
-                    found = rules.of(instruction);
+                if (!phi && can_run_on_guesses(instruction)) found = rules.of(instruction);
                 if (found.is_varying()) guessed_.insert(&instruction);
                 if (is_guessed(&instruction)) found = rules.hope_for(instruction);
                 Shape& shape = shapes_[&instruction];

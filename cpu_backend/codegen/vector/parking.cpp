@@ -64,40 +64,32 @@ void repair_uses(Function& function, BasicBlock* start) {
     }
 }
 
-/// Lanes park too at a meeting that names a parked one. Adds the blocks by which they leave to `leaving`.
-void hold_meetings(ArrayRef<Instruction*> meetings, BasicBlock& turn, SmallVectorImpl<BasicBlock*>& leaving,
-                   GroupVariables& group_variables) {
-    IRBuilder<> builder(&turn.getParent()->getEntryBlock().front());
-    Type* lanes = builder.getInt32Ty();
-    AllocaInst* parked = builder.CreateAlloca(lanes);
-    group_variables.insert(parked);
-    builder.SetInsertPoint(turn.getTerminator());
-    builder.CreateStore(builder.getInt32(0), parked);
+/// Lanes park too at a meeting that names one which is elsewhere in this turn. Adds the blocks by which they leave to
+/// `leaving`.
+void hold_meetings(ArrayRef<Instruction*> meetings, BasicBlock& turn, SmallVectorImpl<BasicBlock*>& leaving) {
+    IRBuilder<> builder(turn.getTerminator());
+    const auto active_lanes = ptx::declare_primitive(*turn.getModule(), ptx::Primitive::active_lanes);
+    Value* in_turn = builder.CreateCall(active_lanes);
     for (Instruction* meeting : meetings) {
         BasicBlock* check = meeting->getParent()->splitBasicBlock(meeting, "check");
         builder.SetInsertPoint(meeting);
-        Value* is_held =
-            builder.CreateIsNotNull(builder.CreateAnd(builder.CreateLoad(lanes, parked), meeting->getOperand(0)));
+        Value* elsewhere = builder.CreateAnd(in_turn, builder.CreateNot(builder.CreateCall(active_lanes)));
+        Value* is_held = builder.CreateIsNotNull(builder.CreateAnd(elsewhere, meeting->getOperand(0)));
         Instruction* again = SplitBlockAndInsertIfThen(is_held, meeting, false);
         again->setSuccessor(0, check);
         leaving.push_back(again->getParent());
-    }
-    for (BasicBlock* block : leaving) {
-        builder.SetInsertPoint(block->getTerminator());
-        Value* here = builder.CreateCall(ptx::declare_primitive(*turn.getModule(), ptx::Primitive::active_lanes));
-        builder.CreateStore(builder.CreateOr(builder.CreateLoad(lanes, parked), here), parked);
     }
 }
 
 }  // namespace
 
-bool park_waiting_lanes(const Loop& loop, const DominatorTree& dominators, const LoopInfo& loops,
-                        GroupVariables& group_variables) {
+bool park_waiting_lanes(const Loop& loop, const DominatorTree& dominators, const LoopInfo& loops) {
     SmallVector<Instruction*> partial;
     Instruction* reunion = find_reunion(loop, loops, partial);
     if (!reunion) return false;
     const Loop* around = loops.getLoopFor(reunion->getParent());
     BasicBlock* start = dominators.findNearestCommonDominator(loop.getLoopPreheader(), reunion->getParent());
+    for (Instruction* meeting : partial) start = dominators.findNearestCommonDominator(start, meeting->getParent());
     while (loops.getLoopFor(start) != around) start = dominators.getNode(start)->getIDom()->getBlock();
     // The loops around the wait go the same way, so that one cycle with one entry results.
     SmallVector<std::pair<BasicBlock*, BasicBlock*>> back_edges;
@@ -126,7 +118,7 @@ bool park_waiting_lanes(const Loop& loop, const DominatorTree& dominators, const
     place->addIncoming(builder.getInt32(0), start);
     place->addIncoming(next_place, parked);
     SwitchInst* resume = builder.CreateSwitch(place, first);
-    if (!partial.empty()) hold_meetings(partial, *turn, leaving, group_variables);
+    if (!partial.empty()) hold_meetings(partial, *turn, leaving);
     for (BasicBlock* block : leaving) {
         ConstantInt* number = builder.getInt32(resume->getNumCases() + 1);
         resume->addCase(number, block->splitBasicBlock(block->getTerminator(), "resume"));

@@ -3,8 +3,6 @@
 // the others have had their turn (after ElTantawy and Aamodt, 2016).
 #pragma once
 
-#include "cpu_backend/codegen/vector/analysis.h"
-
 namespace llvm {
 class DominatorTree;
 class Loop;
@@ -14,7 +12,6 @@ class LoopInfo;
 namespace zluda::cpu {
 
 /// Returns false, having changed nothing, if there is no such one place. Otherwise the analyses are out of date.
-bool park_waiting_lanes(const llvm::Loop& loop, const llvm::DominatorTree& dominators, const llvm::LoopInfo& loops,
-                        GroupVariables& group_variables);
+bool park_waiting_lanes(const llvm::Loop& loop, const llvm::DominatorTree& dominators, const llvm::LoopInfo& loops);
 
 }  // namespace zluda::cpu

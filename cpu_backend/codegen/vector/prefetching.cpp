@@ -33,7 +33,7 @@ public:
     /// Null for none.
     Value* of(Value* value) {
         auto* instruction = dyn_cast<Instruction>(value);
-        if (!instruction || budget_ == 0 || !lanes_.dominators->dominates(instruction, &place_)) return nullptr;
+        if (!instruction || budget_ == 0 || !is_available(*instruction)) return nullptr;
         --budget_;
         if (reads_field(value, offsetof(Block, id))) return lanes_.getInt64(1);
         const auto operand = [&](unsigned index) { return instruction->getOperand(index); };
@@ -68,6 +68,12 @@ public:
     }
 
 private:
+    /// A loop's last turn may have skipped a block that the lanes here passed in an earlier one.
+    bool is_available(const Instruction& instruction) const {
+        const Loop* loop = lanes_.loops->getLoopFor(instruction.getParent());
+        return lanes_.dominators->dominates(&instruction, &place_) && (!loop || loop->contains(&place_));
+    }
+
     Value* sum(Value* a, Value* b) { return a && b ? lanes_.CreateAdd(a, b) : a ? a : b; }
 
     Value* times(Value* growth, Value* factor) {

@@ -119,12 +119,13 @@ void mark_shortcuts(Module& module) {
 }
 
 void unmark_shortcuts_outside(Function& kernel) {
-    for (Function& stand_in : *kernel.getParent()) {
-        if (!stand_in.getName().starts_with(marker)) continue;
-        Function* function = kernel.getParent()->getFunction(stand_in.getName().drop_front(marker.size()));
+    const auto is_outside = [&](Use& use) { return cast<CallInst>(use.getUser())->getFunction() != &kernel; };
+    for (const Shortcut& shortcut : shortcuts) {
+        Function* function = kernel.getParent()->getFunction(shortcut.function);
+        if (!function || !function->hasFnAttribute(kept_attribute)) continue;
         function->setLinkage(GlobalValue::InternalLinkage);
-        stand_in.replaceUsesWithIf(function,
-                                   [&](Use& use) { return cast<CallInst>(use.getUser())->getFunction() != &kernel; });
+        if (Function* stand_in = kernel.getParent()->getFunction((marker + shortcut.function).str()))
+            stand_in->replaceUsesWithIf(function, is_outside);
     }
 }
 

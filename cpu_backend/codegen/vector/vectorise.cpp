@@ -19,6 +19,7 @@
 #include "cpu_backend/codegen/vector/width.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
+#include "ptx/passes/meetings.h"
 #include "ptx/passes/reducible.h"
 #include "ptx/passes/waits.h"
 
@@ -133,6 +134,16 @@ struct Analysis {
           shapes(kernel, geometry, group_variables, schedule) {}
 };
 
+/// Each warp counts its own barriers, so two can be one group only if they come to each barrier together.
+bool allows_two_warps(Function& kernel, const Layout& layout) {
+    if (layout.whole_warps < 2 || (!layout.flat && layout.row < 16)) return false;
+    if (none_of(instructions(kernel), ptx::is_barrier)) return true;
+    const Analysis analysis(kernel, geometry_for(2 * ptx::warp_size, layout), {});
+    return none_of(analysis.schedule.steps(), [](const Step& step) {
+        return step.block && !step.pending.empty() && any_of(*step.block, ptx::is_barrier);
+    });
+}
+
 unsigned choose_lanes(Function& kernel, const Abilities& abilities, const Layout& layout) {
     const bool loops_over_barriers = has_only_plain_barriers(kernel) &&
                                      none_of(instructions(kernel), is_lockstep_idiom) &&
@@ -144,8 +155,8 @@ unsigned choose_lanes(Function& kernel, const Abilities& abilities, const Layout
     const Analysis analysis(kernel, geometry_for(least, layout), {});
     const unsigned lanes =
         abilities.register_lanes * registers_per_value(kernel, analysis.loops, analysis.shapes, abilities);
-    const bool allows_two_warps = layout.whole_warps == 2 && (layout.flat || layout.row >= 16);
-    return std::clamp(lanes, least, ptx::warp_size * (allows_two_warps ? 2 : 1));
+    const bool takes_two_warps = lanes > ptx::warp_size && allows_two_warps(kernel, layout);
+    return std::clamp(lanes, least, ptx::warp_size * (takes_two_warps ? 2 : 1));
 }
 
 Abilities abilities_of(const Host& host) {
@@ -184,10 +195,10 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
     host.toolchain().optimise(module, loop_form_pipeline);
     descriptor.lanes = choose_lanes(kernel, abilities, layout);
     const Geometry geometry = geometry_for(descriptor.lanes, layout);
-    GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
+    const GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
     std::optional<Analysis> analysis(std::in_place, kernel, geometry, group_variables);
     for (unsigned count = 0; const Loop* loop = find_blocking_wait(analysis->schedule, analysis->loops); ++count) {
-        if (count == max_parkings || !park_waiting_lanes(*loop, analysis->dominators, analysis->loops, group_variables))
+        if (count == max_parkings || !park_waiting_lanes(*loop, analysis->dominators, analysis->loops))
             return refused("a thread may wait in a loop for another of its warp" +
                            place_of(*loop->getLoopLatch()->getTerminator()));
         analysis.reset();
