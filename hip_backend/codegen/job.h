@@ -21,6 +21,8 @@ struct Target {
 
     /// In the form that RDNA 3 and 4 have.
     bool has_wmma() const { return generation == 11 || processor.starts_with("gfx120"); }
+    /// Earlier forms of it flush subnormal numbers.
+    bool has_mfma() const { return processor.starts_with("gfx94") || processor == "gfx950"; }
     unsigned wave_size() const { return generation == 9 ? 64 : 32; }
 };
 

@@ -1,6 +1,7 @@
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Linker/Linker.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "hip_backend/codegen/meetings.h"
 #include "ptx/lower/lower.h"
@@ -46,6 +47,17 @@ Value* butterfly_distance(Value* source) {
     const auto is_small = m_CombineAnd(m_SpecificInt_ICMP(ICmpInst::ICMP_ULT, APInt(32, 32)), m_Value(distance));
     const bool matches = match(source, m_Xor(m_And(m_Value(thread), m_SpecificInt(31)), is_small));
     return matches && ptx::primitive_of(thread) == Primitive::thread_index ? distance : nullptr;
+}
+
+void use_matrix_cores(const Job& job, CallInst& call) {
+    const std::string operation = call.getCalledOperand()->getName().split('_').second.str();
+    if (Function* wmma = job.module.getFunction("zluda_hip_" + operation); wmma && job.target.has_wmma()) {
+        call.setCalledFunction(wmma);
+    } else if (Function* mfma = job.module.getFunction("zluda_hip_try_" + operation); mfma && job.target.has_mfma()) {
+        IRBuilder<> builder(&call);
+        Value* declined = builder.CreateIsNull(builder.CreateCall(mfma, SmallVector<Value*>(call.args())));
+        call.moveBefore(SplitBlockAndInsertIfThen(declined, &call, false)->getIterator());
+    }
 }
 
 }  // namespace
@@ -119,12 +131,7 @@ void lower_named_barriers(Job& job) {
 }
 
 void lower_to_lockstep(Job& job) {
-    for (Instruction* instruction : job.find(is_matrix_call)) {
-        auto* call = cast<CallInst>(instruction);
-        const StringRef operation = call->getCalledOperand()->getName().split('_').second;
-        Function* native = job.module.getFunction(("zluda_hip_" + operation).str());
-        if (native && job.target.has_wmma()) call->setCalledFunction(native);
-    }
+    for (Instruction* instruction : job.find(is_matrix_call)) use_matrix_cores(job, *cast<CallInst>(instruction));
     for (CallInst* call : job.calls_of(Primitive::shuffle)) {
         Value* distance = butterfly_distance(call->getArgOperand(2));
         if (distance) call->setArgOperand(2, distance);

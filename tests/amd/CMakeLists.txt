@@ -30,7 +30,7 @@ zluda_catch_executable(hip-backend-test backend_test.cpp)
 target_link_libraries(hip-backend-test PRIVATE zluda_hip_runtime)
 zluda_test(NAME hip-backend LABEL amd
     ENVIRONMENT ${stand_in} "ZLUDA_TEST_GFX=gfx1036*,gfx803,gfx1100,gfx942" COMMAND hip-backend-test)
-foreach(check explanations processors lockstep)
+foreach(check explanations processors lockstep matrix-cores)
     zluda_test(NAME amd-${check} LABEL amd ENVIRONMENT ${stand_in} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_command"
         ${check} "${ZLUDA_BIN_DIR}/zluda" "${LLVM_TOOLS_DIR}" "${PROJECT_BINARY_DIR}/tests/conformance/museum.ptx")
 endforeach()

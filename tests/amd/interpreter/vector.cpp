@@ -278,7 +278,7 @@ bool add_steps(std::vector<Step>& steps, Instruction& instruction, const Process
         add_packed(steps, step, instruction);
         return true;
     }
-    if (stem == "dot4_i32_iu8") {
+    if (stem == "dot4_i32_iu8" || stem == "dot8_i32_iu4") {
         const std::vector<unsigned> is_signed = instruction.take_list("neg_lo");
         step.parameter = element(is_signed, 0) | element(is_signed, 1) << 1;
     }
