@@ -3,11 +3,13 @@
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 #include <cstddef>
 #include <map>
+#include <utility>
 
 #include "ptx/library/turn.h"
 #include "ptx/passes/cuts.h"
@@ -18,6 +20,9 @@ namespace zluda::ptx {
 namespace {
 
 using namespace llvm;
+
+/// Metadata on a warp operation that the whole warp reaches together.
+constexpr const char* in_step = "zluda.in_step";
 
 using Meetings = SmallPtrSet<const Instruction*, 16>;
 
@@ -226,7 +231,30 @@ void run_in_rounds(Function& kernel, const Cooperation& cooperation) {
     for (const Instruction& instruction : instructions(kernel)) {
         if (cooperation.meets_across_branches && is_warp_meeting(instruction)) waiting.insert(&instruction);
     }
+    waiting.remove_if([](const Instruction* meeting) { return meeting->hasMetadata(in_step); });
     Rounds(kernel, std::move(waiting)).build();
+}
+
+void note_matrix_products(Module& module) {
+    const auto is_product = [](const Value& function) { return function.getName().starts_with("zluda_mma_"); };
+    for (Function& function : module) {
+        for (BasicBlock& block : function) {
+            bool is_in_step = is_product(function);
+            for (Instruction& instruction : block) {
+                const auto* call = dyn_cast<CallInst>(&instruction);
+                if (!call || isa<IntrinsicInst>(call)) continue;
+                if (is_warp_meeting(*call)) {
+                    if (is_in_step) instruction.setMetadata(in_step, MDNode::get(module.getContext(), {}));
+                } else if (is_product(*call->getCalledOperand())) {
+                    IRBuilder<> builder(&instruction);
+                    if (!std::exchange(is_in_step, true))
+                        builder.CreateCall(declare_primitive(module, Primitive::warp_sync), builder.getInt32(~0U));
+                } else if (!is_product(function) && !call->doesNotAccessMemory()) {
+                    is_in_step = false;  // it may wait, or part the lanes
+                }
+            }
+        }
+    }
 }
 
 }  // namespace zluda::ptx

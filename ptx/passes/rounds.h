@@ -17,4 +17,9 @@ namespace zluda::ptx {
 /// which do nothing else. The module gains a shared variable of 256 bytes, and needs link_device_library again.
 void run_in_rounds(llvm::Function& kernel, const Cooperation& cooperation);
 
+/// All lanes of a warp execute the same matrix product, so once they have met before one, they stay together to the end
+/// of its basic block. This records that, before inlining, and spares `run_in_rounds` a place to wait at each of the
+/// shuffles.
+void note_matrix_products(llvm::Module& module);
+
 }  // namespace zluda::ptx

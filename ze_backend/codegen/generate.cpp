@@ -74,6 +74,7 @@ public:
         override_library(module);
         ptx::link_device_library(module);
         StripDebugInfo(module);
+        ptx::note_matrix_products(module);
         ptx::gather_into_kernel(module, toolchain_);
         if (ptx::grows_stack(module)) {
             ptx::make_stack_explicit(module, std::max(form_.stack_bytes, least_stack_bytes));
