@@ -6,6 +6,7 @@
 #include "ptx/index/linked_units.h"
 #include "ptx/index/scan.h"
 #include "ptx/kernel_source.h"
+#include "ptx/syntax/image_settings.h"
 #include "ptx/syntax/parser.h"
 #include "support/bits.h"
 #include "support/wire.h"
@@ -30,10 +31,13 @@ bool is_static_shared(const Item& item) { return item.symbol.space == Space::sha
 
 Variable::Space space_of(const Item& item) {
     if (item.symbol.opaque == Opaque::surface) return Variable::Space::surface_reference;
-    if (item.symbol.opaque != Opaque::none) return Variable::Space::texture_reference;
+    if (item.symbol.opaque == Opaque::texture) return Variable::Space::texture_reference;
+    if (item.symbol.opaque == Opaque::sampler) return Variable::Space::sampler;
     if (item.managed) return Variable::Space::managed;
     return item.symbol.space == Space::constant ? Variable::Space::constant : Variable::Space::global;
 }
+
+bool has_initial_bytes(const Item& item) { return item.has_initializer || item.symbol.opaque != Opaque::none; }
 
 bool has_source_lines(std::string_view text) {
     return text.find(".loc\t") != std::string_view::npos || text.find(".loc ") != std::string_view::npos;
@@ -101,7 +105,7 @@ struct Program::Index {
         const Symbol& symbol = item(id).symbol;
         variable_of_item[id] = variables.size();
         variables.push_back({symbol.name, symbol.link_name, space_of(item(id)), symbol.bytes, symbol.alignment,
-                             item(id).has_initializer});
+                             has_initial_bytes(item(id))});
         variable_items.push_back(id);
     }
 
@@ -225,7 +229,7 @@ struct Program::Index {
 
     std::string initial_bytes(ItemId id, std::span<const uint64_t> addresses) const {
         const Item& variable = item(id);
-        if (!variable.has_initializer) return {};
+        if (!has_initial_bytes(variable)) return {};
         Lexer lexer(units.source_of(variable));
         const auto address_of = [&](const Token& name) -> uint64_t {
             const auto found = units.find(variable, name.text);
@@ -241,8 +245,16 @@ struct Program::Index {
         const Declaration specifiers = parse_specifiers(lexer);
         for (;; lexer.expect(',')) {
             const Declaration declared = parse_declarator(lexer, specifiers);
-            const std::string bytes = lexer.accept('=') ? parse_initializer(lexer, declared, address_of) : "";
-            if (declared.name.text == variable.symbol.name) return bytes;
+            std::string bytes;
+            if (declared.opaque != Opaque::none) {
+                const bool is_set = lexer.accept('=');
+                const uint64_t handle = unbound_handle(declared.opaque, is_set ? parse_image_settings(lexer) : 0);
+                bytes.assign(reinterpret_cast<const char*>(&handle), sizeof handle);
+            } else if (lexer.accept('=')) {
+                bytes = parse_initializer(lexer, declared, address_of);
+            }
+            // The item's text ends with its own declarator.
+            if (lexer.at(Token::Kind::end)) return bytes;
         }
     }
 };

@@ -41,12 +41,12 @@ struct KernelInfo {
 };
 
 struct Variable {
-    enum class Space : uint8_t { global, constant, managed, texture_reference, surface_reference };
+    enum class Space : uint8_t { global, constant, managed, texture_reference, surface_reference, sampler };
 
     std::string name;
     std::string link_name;  ///< unique in the program: units may have private variables of one name
     Space space = Space::global;
-    uint64_t bytes = 0;  ///< a reference is 8 bytes, in which the driver keeps a texture or surface object
+    uint64_t bytes = 0;  ///< a reference or a sampler is 8 bytes, which ptx/texture_abi.h describes
     uint32_t alignment = 1;
     bool has_initializer = false;
 

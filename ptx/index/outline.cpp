@@ -188,8 +188,7 @@ private:
         if (variable.space == Space::shared || !item.symbol.defined) {
             lexer.fail_at(variable.name, "'{}' cannot have an initializer", variable.name.text);
         }
-        // The driver sets up a texture reference, whatever its initializer says.
-        item.has_initializer = variable.opaque == Opaque::none;
+        item.has_initializer = true;
         if (lexer.at('{') && !variable.is_unsized()) {
             skip_block(lexer);
             return;

@@ -1,5 +1,5 @@
-// The block-compressed formats BC1 to BC5, 10-10-10-2 and sRGB.
-#include "ptx/library/texels.h"
+// The block-compressed formats, 10-10-10-2 and sRGB.
+#include "ptx/library/bptc.h"
 
 namespace zluda::ptx {
 namespace {
@@ -51,6 +51,11 @@ HELPER float decode(GlobalImage& image, GlobalLevel& layout, u32 x, u32 y, u32 z
     const u64 block = address_of_row(layout, y / 4, z) + x / 4 * pick(is_half_size, 8ULL, 16ULL);
     const u32 texel = y % 4 * 4 + x % 4;
     const u64 first = at_address<const u64>(block), last = at_address<const u64>(block + pick(is_half_size, 0, 8));
+    if (format >= bc6h_unsigned) {
+        const BptcBlock bptc(*reinterpret_cast<const GLOBAL BptcTables*>(&image + 1), first, last);
+        return format == bc7 ? bptc.decode_bc7(texel, channel)
+                             : bptc.decode_bc6h(texel, channel, format == bc6h_signed);
+    }
     if (format >= bc4_unsigned)
         return decode_ramp(pick(channel == 0, first, last), texel, format == bc4_signed || format == bc5_signed);
     if (format == bc1 || channel < 3) return decode_colour(last, texel, channel, format == bc1);

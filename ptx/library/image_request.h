@@ -16,7 +16,8 @@ enum ImageRequest : unsigned {
     gathered_channel_shift = 9,
     clamps = 2048,
     traps = 4096,
-    by_texels = 8192,  ///< a surface's x counts texels, not bytes
+    scales_x = 8192,  ///< a surface's x counts accesses, not bytes
+    with_sampler = 16384,
 };
 
 /// In 32-bit words, as the lowering fills it.
@@ -27,6 +28,7 @@ struct SampleRequest {
     unsigned level;
     float gradients[2][3];
     float reference;
+    unsigned sampler;  ///< its ImageSettings
 };
 
 enum class ImageQuery : unsigned {
@@ -35,16 +37,17 @@ enum class ImageQuery : unsigned {
     depth,
     channel_data_type,
     channel_order,
-    normalized_coords,
     array_size,
     num_mipmap_levels,
     num_samples,
+    memory_layout,
+    // These ask for ImageSettings.
+    normalized_coords,
     force_unnormalized_coords,
     filter_mode,
     addr_mode_0,
     addr_mode_1,
     addr_mode_2,
-    memory_layout,
 };
 
 }  // namespace zluda::ptx

@@ -4,14 +4,13 @@
 
 namespace zluda::ptx {
 
-/// The address of an access of `bytes`, or 0 if it is to be skipped.
+/// The address of an access of `bytes`, or of a texel if that is 0. Returns 0 if it is to be skipped.
 extern "C" u64 zluda_locate_in_surface(u32 layer, s32 x, s32 y, s32 z, u64 handle, u32 bytes, u32 mode) {
     GlobalImage& image = at_address<const Image>(handle);
     GlobalLevel& level = image.levels[0];
     const s64 texel_bytes = image.channel_bytes * image.channels;
-    const s64 size = pick<s64>(mode & by_texels, texel_bytes, bytes);
-    const s64 column = pick<s64>(mode & by_texels, x * texel_bytes, x & -size),
-              slice = pick<s64>(mode & in_layers, layer, z);
+    const s64 size = pick<s64>(bytes, bytes, texel_bytes);
+    const s64 column = pick<s64>(mode & scales_x, x * size, x & -size), slice = pick<s64>(mode & in_layers, layer, z);
     const s64 nearest_column = min<s64>(max<s64>(column, 0), (level.width * texel_bytes - size) & -size);
     const s64 nearest_row = clamp<s64>(y, 0, level.height - 1), nearest_slice = clamp<s64>(slice, 0, level.depth - 1);
     const bool is_inside = column == nearest_column && y == nearest_row && slice == nearest_slice;

@@ -24,6 +24,10 @@ HELPER bool gives_floats(GlobalImage& image) {
            ((image.flags & Image::normalized_values) && image.channel_bytes < 4);
 }
 
+HELPER Image::Addressing addressing_in(u32 settings, u32 axis) {
+    return static_cast<Image::Addressing>(field(settings, addressing_bits * axis, addressing_bits, false));
+}
+
 HELPER u64 address_of_row(GlobalLevel& level, u32 y, u32 z) {
     return level.address + z * level.slice_bytes + y * level.row_bytes;
 }

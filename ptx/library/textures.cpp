@@ -1,4 +1,4 @@
-// tex, tld4, txq and suq.
+// tex and tld4.
 #include "ptx/library/image_request.h"
 #include "ptx/library/texels.h"
 
@@ -48,7 +48,12 @@ HELPER CubePoint reproject(CubePoint point) {
 class Sampler {
 public:
     HELPER Sampler(GlobalImage& image, const SampleRequest& request, u32 mode)
-        : image_(image), request_(request), mode_(mode) {
+        : image_(image), request_(request), mode_(mode), flags_(image.flags) {
+        if (has(with_sampler)) {
+            flags_ &= ~(Image::linear_filter |
+                        pick<u32>(request.sampler & sets_unnormalized, Image::normalized_coordinates, 0));
+            flags_ |= pick<u32>(request.sampler & sets_linear_filter, Image::linear_filter, 0);
+        }
 #pragma unroll
         for (u32 axis = 0; axis < 3; ++axis) position_[axis] = bit_cast<float>(request.coordinates[axis]);
         const u32 faces = pick(has(in_cube), 6, 1);
@@ -63,7 +68,7 @@ public:
 
     HELPER Texel run() const {
         const float level = chosen_level();
-        const bool blends = (image_.flags & Image::linear_mipmap_filter) && gives_floats(image_) && !has(gathers);
+        const bool blends = (flags_ & Image::linear_mipmap_filter) && gives_floats(image_) && !has(gathers);
         const auto first = static_cast<u32>(pick(blends, level, level + 0.5F));
         const float weight = pick(blends, quantized(level - static_cast<float>(first)), 0.0F);
         if (!has(with_level) && !has(with_gradients)) return sample_level(first);
@@ -80,8 +85,11 @@ public:
 private:
     HELPER bool has(u32 bit) const { return mode_ & bit; }
     HELPER u32 dimensions() const { return mode_ & dimensions_mask; }
-    HELPER bool is_normalized() const { return has(in_cube) || (image_.flags & Image::normalized_coordinates); }
-    HELPER bool is_seamless() const { return has(in_cube) && (image_.flags & Image::seamless_cube); }
+    HELPER bool is_normalized() const { return has(in_cube) || (flags_ & Image::normalized_coordinates); }
+    HELPER Addressing addressing_of(u32 axis) const {
+        return has(with_sampler) ? addressing_in(request_.sampler, axis) : image_.addressing[axis];
+    }
+    HELPER bool is_seamless() const { return has(in_cube) && (flags_ & Image::seamless_cube); }
     HELPER static u32 size_of(GlobalLevel& level, u32 axis) {
         return axis == 0 ? level.width : axis == 1 ? level.height : level.depth;
     }
@@ -129,15 +137,18 @@ private:
         const auto size = static_cast<s32>(size_of(level, axis));
         if (has(by_integers)) {
             const auto index = static_cast<s32>(request_.coordinates[axis] + request_.offsets[axis]);
-            const bool has_border =
-                (image_.flags & Image::linear_memory) || image_.addressing[axis] == Addressing::border;
+            const bool has_border = (flags_ & Image::linear_memory) || addressing_of(axis) == Addressing::border;
             const s32 place = pick(has_border, place_in(index, size, Addressing::border), clamp(index, 0, size - 1));
             return {place, place};
         }
-        Addressing addressing = image_.addressing[axis];
+        Addressing addressing = addressing_of(axis);
+        float scaled = position_[axis] * pick(is_normalized(), static_cast<float>(size), 1.0F);
+        if (has(with_sampler) && addressing == Addressing::clamp_coordinate) {
+            scaled = clamp(scaled, 0.0F, static_cast<float>(size));
+            addressing = pick(filters, Addressing::border, Addressing::clamp);
+        }
         if (has(in_cube) || (!is_normalized() && addressing != Addressing::border)) addressing = Addressing::clamp;
-        if (image_.flags & Image::linear_memory) addressing = Addressing::border;
-        const float scaled = position_[axis] * pick(is_normalized(), static_cast<float>(size), 1.0F);
+        if (flags_ & Image::linear_memory) addressing = Addressing::border;
         const float texels = clamp(pick(is_nan(scaled), 0.0F, scaled), -0x1p30F, 0x1p30F) - pick(filters, 0.5F, 0.0F);
         const float whole = __builtin_floorf(texels);
         const s32 index = static_cast<s32>(whole) + field(request_.offsets[axis], 0, 4, true);
@@ -159,7 +170,7 @@ private:
         Texel texel{};
         if ((x | y | z) >= 0) {
             texel = read_texel(image_, level, x, y, min(slice_ + face + z, level.depth - 1));
-        } else if (!(image_.flags & Image::linear_memory)) {
+        } else if (!(flags_ & Image::linear_memory)) {
 #pragma unroll
             for (u32 index = 0; index < 4; ++index)
                 texel.channels[index] = pick(index < image_.channels, image_.border[index], 0U);
@@ -172,7 +183,7 @@ private:
 
     HELPER Texel sample_level(u32 number) const {
         GlobalLevel& level = image_.levels[min(number, image_.level_count - 1)];
-        const bool may_filter = (image_.flags & (Image::linear_filter | Image::linear_memory)) == Image::linear_filter;
+        const bool may_filter = (flags_ & (Image::linear_filter | Image::linear_memory)) == Image::linear_filter;
         const bool filters = has(gathers) || (!has(by_integers) && may_filter && gives_floats(image_));
         const Axis x = locate(level, 0, filters), y = locate(level, 1, filters), z = locate(level, 2, filters);
         Texel result{};
@@ -205,18 +216,10 @@ private:
 
     GlobalImage& image_;
     const SampleRequest& request_;
-    u32 mode_;
+    u32 mode_, flags_;
     float position_[3];
     u32 slice_ = 0, face_ = 0;
 };
-
-/// In OpenCL's numbers, which is how PTX reports them.
-HELPER u32 channel_data_type(GlobalImage& image) {
-    const u32 size = image.channel_bytes / 2;
-    const bool is_signed = image.channel == Image::Channel::signed_integer;
-    if (image.channel == Image::Channel::floating) return 0x10dc + size;
-    return size + pick(gives_floats(image), pick(is_signed, 0x10d0, 0x10d2), pick(is_signed, 0x10d7, 0x10da));
-}
 
 }  // namespace
 
@@ -224,33 +227,6 @@ extern "C" void zluda_sample(u32* result, u64 handle, const SampleRequest* reque
     const Texel texel = Sampler(at_address<const Image>(handle), *request, mode).run();
 #pragma unroll
     for (u32 index = 0; index < 4; ++index) result[index] = texel.channels[index];
-}
-
-extern "C" u32 zluda_query_image(u64 handle, ImageQuery query, u32 level_number) {
-    GlobalImage& image = at_address<const Image>(handle);
-    GlobalLevel& level = image.levels[min(level_number, image.level_count - 1)];
-    const bool has_slices = image.flags & (Image::layered | Image::cube);
-    switch (query) {
-    case ImageQuery::width: return level.width;
-    case ImageQuery::height: return level.height;
-    case ImageQuery::depth: return pick(has_slices, 1U, level.depth);
-    case ImageQuery::array_size:
-        return pick(image.flags & Image::layered, level.depth / pick(image.flags & Image::cube, 6, 1), 0U);
-    case ImageQuery::channel_data_type: return channel_data_type(image);
-    case ImageQuery::channel_order: return pick(image.channels == 1, 0x10b0, pick(image.channels == 2, 0x10b2, 0x10b5));
-    case ImageQuery::normalized_coords: return (image.flags & Image::normalized_coordinates) != 0;
-    case ImageQuery::num_mipmap_levels: return image.level_count;
-    case ImageQuery::filter_mode: return (image.flags & Image::linear_filter) != 0;
-    case ImageQuery::memory_layout: return 1;  // linear
-    case ImageQuery::addr_mode_0:
-    case ImageQuery::addr_mode_1:
-    case ImageQuery::addr_mode_2: {
-        // PTX counts wrap, mirror, OpenGL's clamp, clamp to edge, clamp to border.
-        const Addressing mode = image.addressing[static_cast<u32>(query) - static_cast<u32>(ImageQuery::addr_mode_0)];
-        return 0x4130 >> 4 * static_cast<u32>(mode) & 15;
-    }
-    default: return 0;
-    }
 }
 
 }  // namespace zluda::ptx

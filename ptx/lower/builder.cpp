@@ -312,7 +312,9 @@ void Builder::fence(Ordering ordering, Scope scope) {
 
 Value Builder::pointer_to(Value address, unsigned space) {
     if (space == space::shared) return primitive(Primitive::shared_base).offset(address.resize(32));
-    if (address.bits() < 64) address = library(marker::short_address, i64, {address.resize(32)});
+    if (address.bits() < 64)
+        address = library(marker::short_address, i64,
+                          {address.resize(32), constant(i64, space == space::local ? 0 : 1U << 31)});
     return wrap(state_->Insert(new llvm::IntToPtrInst(address.raw(), state_->getPtrTy(space))));
 }
 Value Builder::global_address(Value address) { return library(marker::global_address, i64, {address}); }

@@ -163,7 +163,7 @@ void translate_memory(Translator& t) {
         load(t);
     } else if (t.has("bulk")) {
         const Value start = t.pointer(t.operand(0), t.spelling().space).in_space(space::generic);
-        builder.library("zluda_zero_words", ir::none, {start, t.read(1).resize(32)});
+        builder.library("zluda_zero_words", ir::none, {start, t.read(1)});
     } else if (t.is("st")) {
         store(t);
     } else if (t.is("cp") && t.operand_count() >= 3) {

@@ -30,8 +30,9 @@ Value convert_address(Translator& t) {
     case Space::shared:
         return t.has("to") ? t.builder.generic_to_shared(address).resize(64)
                            : t.builder.shared_to_generic(address.resize(32));
-    case Space::global:
-    case Space::constant: return t.builder.global_address(address);
+    case Space::global: return t.builder.global_address(address);
+    case Space::constant: return t.builder.global_address(t.whole_address(address, Space::constant));
+    case Space::local: return t.whole_address(address, Space::local);
     default: return address;
     }
 }

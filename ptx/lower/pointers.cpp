@@ -76,6 +76,7 @@ public:
     explicit Recovery(llvm::Function& function) : function_(function), builder_(function.getContext()) {}
 
     void run() {
+        find_short_addresses();
         find_roles();
         std::vector<Instruction*> casts, markers;
         for (Instruction& instruction : llvm::instructions(function_)) {
@@ -118,6 +119,23 @@ private:
         Value* source;
         unsigned space;
     };
+
+    void find_short_addresses() {
+        for (Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function_))) {
+            if (!is_marker(&instruction, marker::any_address)) continue;
+            Value* address = instruction.getOperand(0);
+            if (auto* extended = llvm::dyn_cast<llvm::ZExtInst>(address);
+                extended && extended->getSrcTy()->isIntegerTy(32)) {
+                builder_.SetInsertPoint(&instruction);
+                llvm::Type* whole = address->getType();
+                address = builder_.CreateCall(function_.getParent()->getOrInsertFunction(marker::short_address, whole,
+                                                                                         builder_.getInt32Ty(), whole),
+                                              {extended->getOperand(0), instruction.getOperand(1)});
+            }
+            instruction.replaceAllUsesWith(address);
+            instruction.eraseFromParent();
+        }
+    }
 
     Role role_of(const Value* value) const {
         if (llvm::isa<llvm::UndefValue>(value)) return Role::unseen;
@@ -174,7 +192,8 @@ private:
         }
         if (is_marker(&instruction, marker::global_address)) return Role::global;
         if (is_marker(&instruction, marker::shared_to_generic)) return Role::shared;
-        if (is_marker(&instruction, marker::short_address)) return operand(0);
+        if (is_marker(&instruction, marker::short_address))
+            return is_address(operand(0)) || operand(0) == Role::unseen ? operand(0) : Role::unknown;
         if (instruction.getType()->getIntegerBitWidth() < 64) return Role::offset;
         return is_parameter_load(&instruction) ? Role::parameter : Role::unknown;
     }
@@ -246,9 +265,20 @@ private:
         Value* operand = marker.getOperand(0);
         if (is_marker(&marker, marker::global_address)) return operand;
         if (is_marker(&marker, marker::generic_to_shared)) return rebuild(operand, space::shared);
+        if (is_marker(&marker, marker::short_address)) return lengthen(marker);
         builder_.SetInsertPoint(&marker);
-        if (is_marker(&marker, marker::short_address)) return builder_.CreateZExt(operand, marker.getType());
         return generic_address(shared_pointer(operand));
+    }
+
+    Value* lengthen(Instruction& marker) {
+        Value* near = marker.getOperand(1);
+        if (near == builder_.getInt64(0)) {
+            builder_.SetInsertPointPastAllocas(&function_);
+            near = generic_address(builder_.CreateAlloca(builder_.getInt32Ty(), space::local));
+        }
+        builder_.SetInsertPoint(&marker);
+        Value* distance = builder_.CreateSub(marker.getOperand(0), builder_.CreateTrunc(near, builder_.getInt32Ty()));
+        return builder_.CreateAdd(near, builder_.CreateSExt(distance, near->getType()));
     }
 
     Value* shared_base() {
@@ -336,7 +366,8 @@ private:
         }
         if (is_marker(&instruction, marker::shared_to_generic)) return space == space::shared ? operand(0) : nullptr;
         if (space == space::shared) return nullptr;
-        if (is_marker(&instruction, marker::global_address) || is_marker(&instruction, marker::short_address)) {
+        if (is_marker(&instruction, marker::global_address) ||
+            (is_marker(&instruction, marker::short_address) && is_address(role_of(&instruction)))) {
             return rebuild(operand(0), space);
         }
         if (is_parameter_load(&instruction) && space == space::global) {

@@ -4,6 +4,7 @@
 
 #include "ptx/library/image_request.h"
 #include "ptx/lower/floats.h"
+#include "ptx/texture_abi.h"
 
 namespace zluda::ptx {
 namespace {
@@ -18,12 +19,11 @@ uint32_t geometry_of(const Translator& t) {
 
 class ImageOperand {
 public:
-    ImageOperand(Translator& t, size_t index) : t_(t), parts_(t.function.elements_of(t.operand(index))) {
-        if (parts_.size() == 3)
-            t.reject(Status::not_supported, "is not supported with a separate sampler, which CUDA cannot set");
-    }
+    ImageOperand(Translator& t, size_t index) : t_(t), parts_(t.function.elements_of(t.operand(index))) {}
 
     Value handle() const { return t_.read(parts_[0], Type::u64); }
+    bool has_sampler() const { return parts_.size() == 3; }
+    Value sampler() const { return t_.read(parts_[1], Type::u64); }
 
     /// The layer, then three coordinates, as bits. Those that the geometry lacks are zero.
     Values coordinates(Type type) const {
@@ -54,6 +54,11 @@ void sample(Translator& t) {
             words[offset / 4 + index] = t.read(elements[index], type).as_integer();
         }
     };
+    if (image.has_sampler()) {
+        mode |= with_sampler;
+        words[offsetof(SampleRequest, sampler) / 4] =
+            builder.library("zluda_image_settings", ir::i32, {image.sampler()});
+    }
     size_t next = 2;
     if (t.has("level")) {
         mode |= with_level;
@@ -93,19 +98,34 @@ void sample(Translator& t) {
 }
 
 Value query(Translator& t) {
-    constexpr std::string_view names[] = {"width",         "height",
-                                          "depth",         "channel_data_type",
-                                          "channel_order", "normalized_coords",
-                                          "array_size",    "num_mipmap_levels",
-                                          "num_samples",   "force_unnormalized_coords",
-                                          "filter_mode",   "addr_mode_0",
-                                          "addr_mode_1",   "addr_mode_2",
-                                          "memory_layout"};
-    static_assert(std::size(names) == static_cast<size_t>(ImageQuery::memory_layout) + 1);
+    constexpr std::string_view names[] = {"width",
+                                          "height",
+                                          "depth",
+                                          "channel_data_type",
+                                          "channel_order",
+                                          "array_size",
+                                          "num_mipmap_levels",
+                                          "num_samples",
+                                          "memory_layout",
+                                          "normalized_coords",
+                                          "force_unnormalized_coords",
+                                          "filter_mode",
+                                          "addr_mode_0",
+                                          "addr_mode_1",
+                                          "addr_mode_2"};
+    static_assert(std::size(names) == static_cast<size_t>(ImageQuery::addr_mode_2) + 1);
     const size_t question = std::ranges::find_first_of(names, t.spelling().modifiers) - std::begin(names);
     return t.builder.library(
         "zluda_query_image", ir::i32,
         {ImageOperand(t, 1).handle(), t.builder.word(question), t.has("level") ? t.read(2) : t.builder.word(0)});
+}
+
+Value test_kind(Translator& t) {
+    const ImageKind kind = t.has("texref")    ? ImageKind::texture
+                           : t.has("surfref") ? ImageKind::surface
+                                              : ImageKind::sampler;
+    return t.builder.library("zluda_image_is", ir::i32, {t.read(1), t.builder.word(static_cast<uint32_t>(kind))})
+        .differs(0);
 }
 
 void reduce_in_surface(Translator& t, Value image, Value pointer) {
@@ -141,11 +161,12 @@ void access_surface(Translator& t) {
                           (t.has("clamp")  ? clamps
                            : t.has("trap") ? traps
                                            : 0U) |
-                          (t.has("p") ? by_texels : 0U);
+                          (t.has("p") ? scales_x : 0U);
     if (t.has("trap")) t.kernel.facts().uses_messages = true;
     const Value handle = image.handle();
     Values arguments = image.coordinates(Type::s32);
-    arguments.insert(arguments.end(), {handle, builder.word(bytes), builder.word(mode)});
+    arguments.insert(arguments.end(),
+                     {handle, builder.word(t.is("sust") && t.has("p") ? 0 : bytes), builder.word(mode)});
     const Value address = builder.library("zluda_locate_in_surface", ir::i64, arguments);
     const Value pointer = builder.pointer_to(address, space::global);
 
@@ -173,6 +194,7 @@ void access_surface(Translator& t) {
 void translate_texture(Translator& t) {
     if (t.is("tex") || t.is("tld4")) return sample(t);
     if (t.is("txq") || t.is("suq")) return t.write(query(t));
+    if (t.is("istypep")) return t.write(test_kind(t));
     access_surface(t);
 }
 

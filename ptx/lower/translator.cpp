@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "ptx/lower/cleanup.h"
 #include "support/bits.h"
 
 namespace zluda::ptx {
@@ -291,6 +292,17 @@ Value Translator::address(const Operand& address, Space space) {
     return address.is(Kind::address) && address.value ? value + address.value : value;
 }
 
+Value Translator::whole_address(Value address, Space space) {
+    Value near = builder.constant(ir::i64, 0);
+    if (space == Space::constant) {
+        // A module's variables are side by side.
+        const std::vector<const Symbol*> variables = kernel.constant_variables();
+        if (variables.empty()) return address;
+        near = global_pointer(*variables[0]).address();
+    }
+    return builder.library(marker::any_address, ir::i64, {address.resize(64), near});
+}
+
 Value Translator::pointer(const Operand& operand, Space space) {
     const Operand& base = function.elements_of(operand)[0];
     if (operand.count == 1 && base.is(Kind::variable) && space_of(base) != Space::shared) {
@@ -299,7 +311,9 @@ Value Translator::pointer(const Operand& operand, Space space) {
     Operand without_offset = operand;
     without_offset.value = 0;
     const unsigned ir_space = ir_space_of(space, function.header.is_kernel);
-    return builder.pointer_to(address(without_offset, space), ir_space).offset(operand.value);
+    Value start = address(without_offset, space);
+    if (space == Space::constant && start.bits() < 64) start = whole_address(start, space);
+    return builder.pointer_to(start, ir_space).offset(operand.value);
 }
 
 }  // namespace zluda::ptx

@@ -53,6 +53,8 @@ public:
     Value pointer(const Operand& address, Space space);
     /// The same as an integer.
     Value address(const Operand& address, Space space);
+    /// A constant or local address in 64 bits. Compilers may keep only the low 32, and extend them with zeros.
+    Value whole_address(Value address, Space space);
     /// A variable's or function's address in its own state space, in 64 bits.
     Value address_of(const Operand& name);
     Space space_of(const Operand& name) const;

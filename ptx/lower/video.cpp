@@ -65,7 +65,11 @@ Value multiply_add(Translator& t) {
     const bool negates_product = t.operand(1).negated != t.operand(2).negated, negates_addend = t.operand(3).negated;
     const bool sign = source_is_signed(t, 1) || source_is_signed(t, 2) || negates_product || negates_addend;
     const Value a = read_part(t, 1), b = read_part(t, 2), c = t.read(3).resize(64, sign);
-    Value result = (negates_product ? -(a * b) : a * b) + (negates_addend ? -c : c) + t.has("po");
+    Value product = a * b;
+    // That of unsigned words may not fit in a signed number, but so large a one saturates anyway.
+    if (sign && t.has("sat") && !source_is_signed(t, 1) && !source_is_signed(t, 2))
+        product = product.min(int64_t{1} << 62);
+    Value result = (negates_product ? -product : product) + (negates_addend ? -c : c) + t.has("po");
     result = result.shift_right(t.has("shr7") ? 7 : t.has("shr15") ? 15 : 0, sign);
     if (t.has("sat")) result = sign ? clamp(result, 32, true) : result.min(0xffff'ffff);
     return result.resize(32);

@@ -131,16 +131,14 @@ private:
     Problem check_image(const Operand& operand) const {
         if (!operand.is(Kind::address) || operand.count > 3) return "a texture or surface in brackets";
         const auto parts = function_.elements_of(operand);
-        const Operand& image = parts[0];
-        const bool is_handle = image.is(Kind::reg) && bits_of(image.type) == 64;
-        const bool is_reference = (image.is(Kind::symbol) && function_.symbols[image.index]->opaque != Opaque::none) ||
-                                  (image.is(Kind::variable) && function_.variables[image.index].opaque != Opaque::none);
-        if (!is_handle && !is_reference) return "a texture or surface";
+        if (!is_handle(parts[0])) return "a texture or surface";
+        if (parts.size() == 3 && !is_handle(parts[1])) return "a sampler before the coordinates";
         const size_t needed = spelling_.coordinates();
         if (needed == 0) return parts.size() == 1 ? "" : "a texture or surface alone";
         const auto coordinates = function_.elements_of(parts.back());
         const auto is_coordinate = [](const Operand& each) {
-            return each.is(Kind::constant) || (each.is(Kind::reg) && bits_of(each.type) == 32);
+            return each.is(Kind::constant) ||
+                   ((each.is(Kind::reg) || each.is(Kind::special)) && bits_of(each.type) == 32);
         };
         const bool fits =
             parts.size() > 1 && coordinates.size() >= needed && std::ranges::all_of(coordinates, is_coordinate);
@@ -197,9 +195,18 @@ private:
                                                           : found.parameters[index] == words;
             if (!fits) return format("has the wrong size or kind of argument {}", index + 1);
         }
-        return found.results == wanted.results ? "" : "has the wrong size or kind of result";
+        for (size_t index = 0; index < call.results.size(); ++index) {
+            if (!call.results[index].is(Kind::sink) && found.results[index] != wanted.results[index])
+                return "has the wrong size or kind of result";
+        }
+        return {};
     }
 
+    bool is_handle(const Operand& operand) const {
+        if (operand.is(Kind::symbol)) return function_.symbols[operand.index]->opaque != Opaque::none;
+        if (operand.is(Kind::variable)) return function_.variables[operand.index].opaque != Opaque::none;
+        return operand.is(Kind::reg) && bits_of(operand.type) == 64;
+    }
     bool is_function(const Operand& operand) const {
         return operand.is(Kind::symbol) && function_.symbols[operand.index]->kind != Symbol::Kind::variable;
     }

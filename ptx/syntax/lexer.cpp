@@ -29,6 +29,8 @@ void Lexer::skip_blanks() {
             ++next_;
         } else if ((c == '/' && following == '/') || (c == '#' && (following == ' ' || following == 'l'))) {
             next_ = std::find(next_, end_, '\n');  // a comment, or a preprocessor's line marker
+        } else if (c == '@' && std::string_view(next_, end_).starts_with("@@DWARF")) {
+            next_ = std::find(next_, end_, '\n');  // the oldest form of debugging data
         } else if (c == '/' && following == '*') {
             const size_t length = std::string_view(next_, end_).find("*/", 2);
             if (length == std::string_view::npos) fail_at(std::string_view(next_, end_), "this comment has no end");
@@ -59,6 +61,12 @@ const char* Lexer::end_of_number() const {
     return at;
 }
 
+/// ".5" is a number, but ".2d" is a modifier.
+bool Lexer::starts_fraction() const {
+    const char* at = std::find_if_not(next_ + 1, end_, is_digit);
+    return at == end_ || !is_name_character(*at) || *at == 'e' || *at == 'E';
+}
+
 const char* Lexer::end_of_string() const {
     for (const char* at = next_ + 1; at < end_ && *at != '\n'; ++at) {
         if (*at == '"') return at + 1;
@@ -74,7 +82,7 @@ void Lexer::advance() {
     if (next_ < end_) {
         const char c = *next_;
         const char following = next_ + 1 < end_ ? next_[1] : '\0';
-        if (is_digit(c)) {
+        if (is_digit(c) || (c == '.' && is_digit(following) && starts_fraction())) {
             kind = Token::Kind::number;
             next_ = end_of_number();
         } else if (is_name_character(c) || (c == '%' && is_name_character(following))) {

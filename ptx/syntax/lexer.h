@@ -82,6 +82,7 @@ private:
     void skip_blanks();
     const char* end_of_word(const char* start) const;
     const char* end_of_number() const;
+    bool starts_fraction() const;
     const char* end_of_string() const;
 
     Source source_;

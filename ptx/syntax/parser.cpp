@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <deque>
 #include <map>
 
 #include "ptx/syntax/checker.h"
@@ -41,8 +42,8 @@ public:
         open_block();
         while (scopes_.depth() > 1) parse_statement();
         if (!label_uses_.empty()) {
-            const Token& name = label_uses_.front().name;
-            lexer_.fail_at(name, "'{}' is not declared", name.text);
+            const LabelUse& use = label_uses_.front();
+            lexer_.fail_at(use.place, "'{}' is not declared", use.name);
         }
         check_function(function_);
         return std::move(function_);
@@ -51,8 +52,9 @@ public:
 private:
     /// A label may be used before it is declared, so uses are resolved when their block ends.
     struct LabelUse {
-        Token name;
-        uint32_t operand;
+        Token place;
+        std::string_view name;
+        uint32_t operand = 0;
     };
 
     void refuse(const Token& token, std::string_view reason) {
@@ -69,7 +71,7 @@ private:
 
     void close_block() {
         const auto resolve = [this](const LabelUse& use) {
-            const auto binding = scopes_.find(use.name.text);
+            const auto binding = scopes_.find(use.name);
             if (!binding || binding->kind != Kind::label || binding->depth != scopes_.depth()) return false;
             function_.operands[use.operand].index = binding->index;
             return true;
@@ -183,11 +185,22 @@ private:
 
     void parse_target(bool is_function) {
         const Token name = lexer_.expect(Token::Kind::name, "a name");
+        if (!is_function && lexer_.accept('<')) return parse_range_of_labels(name);
         if (!is_function) return append(label_operand(name));
         const Symbol* symbol = lookup_(name.text);
         if (!symbol || symbol->kind != Symbol::Kind::function)
             lexer_.fail_at(name, "'{}' is not a function", name.text);
         append(symbol_operand(name, *symbol));
+    }
+
+    /// name<3> stands for name0, name1 and name2.
+    void parse_range_of_labels(const Token& stem) {
+        const uint64_t count = parse_count(lexer_, max_elements);
+        if (count == 0 || numbered_labels_.size() + count > max_variables)
+            lexer_.fail_at(stem, "a function's ranges of labels have from 1 to {} names", max_variables);
+        lexer_.expect('>');
+        for (uint64_t number = 0; number < count; ++number)
+            append(label_operand(stem, numbered_labels_.emplace_back(format("{}{}", stem.text, number))));
     }
 
     void parse_instruction_or_label() {
@@ -220,7 +233,7 @@ private:
 
     void append(Operand operand) {
         if (operand.is(Kind::label)) {
-            label_uses_.push_back({label_names_[operand.index], static_cast<uint32_t>(function_.operands.size())});
+            label_uses_.emplace_back(label_names_[operand.index]).operand = function_.operands.size();
         }
         function_.operands.push_back(operand);
     }
@@ -319,8 +332,9 @@ private:
         lexer_.fail_at(name, "'{}' is not declared", name.text);
     }
 
-    Operand label_operand(const Token& name) {
-        label_names_.push_back(name);
+    Operand label_operand(const Token& name) { return label_operand(name, name.text); }
+    Operand label_operand(const Token& place, std::string_view name) {
+        label_names_.push_back({place, name});
         return {.kind = Kind::label, .index = static_cast<uint32_t>(label_names_.size() - 1)};
     }
 
@@ -419,7 +433,8 @@ private:
     Function function_;
     Scopes scopes_;
     std::vector<Operand> pending_;
-    std::vector<Token> label_names_;
+    std::vector<LabelUse> label_names_;
+    std::deque<std::string> numbered_labels_;
     uint64_t local_bytes_ = 0;
     std::vector<LabelUse> label_uses_;
     struct NotedPlace {

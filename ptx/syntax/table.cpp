@@ -121,17 +121,19 @@ bool offers(const ModifierSlot& slot, std::string_view modifier) {
     return std::ranges::find(slot.choices, modifier) != slot.choices.end();
 }
 
-/// Modifiers come in any order, except that types keep theirs, and so do state spaces.
+/// Modifiers come in any order, except that types keep theirs, and so do state spaces. Others may be repeated.
 bool allows(const FormRules& rules, const Spelling& spelling) {
     std::vector<bool> filled(rules.slots.size());
     size_t first_free_type = 0, first_free_space = 0;
-    for (const std::string_view modifier : spelling.modifiers) {
+    for (const std::string_view& modifier : spelling.modifiers) {
         const bool is_type = type_named(modifier).has_value();
         const bool is_space = space_named(modifier).has_value();
         size_t slot = is_type ? first_free_type : is_space ? first_free_space : 0;
         while (slot < filled.size() && (filled[slot] || !offers(rules.slots[slot], modifier))) ++slot;
         if (slot == filled.size()) {
-            if (rules.takes_any_modifiers) continue;
+            const bool is_repeated =
+                !is_type && !is_space && &*std::ranges::find(spelling.modifiers, modifier) != &modifier;
+            if (rules.takes_any_modifiers || is_repeated) continue;
             return false;
         }
         filled[slot] = true;

@@ -10,6 +10,7 @@ namespace {
 /// Each kernel writes one result to `out`.
 const std::string image_kernels = module_text(R"(
     .global .texref picture;
+    .global .texref preset = {normalized_coords = 1, filter_mode = linear, addr_mode_1 = mirror};
     .global .surfref canvas;
     .entry by_object(.param .u64 out, .param .u64 texture, .param .f32 x, .param .f32 y, .param .f32 level) {
         .reg .b32 %r<4>; .reg .f32 %f<3>; .reg .b64 %d<2>;
@@ -97,6 +98,29 @@ TEST_CASE("copies reach into arrays, and not beyond them") {
     OK(cuArrayGetDescriptor_v2(&flat, other));
     CHECK((flat.Width == 4 && flat.Height == 2 && flat.NumChannels == 2));
     INVALID(cuArrayGetPlane(&other, array, 2));
+    OK(cuArray3DCreate_v2(&array, &(d = {7, 3, 0, CU_AD_FORMAT_Y444_PLANAR10, 3})));
+    OK(cuArrayGetPlane(&other, array, 2));
+    OK(cuArrayGetDescriptor_v2(&flat, other));
+    CHECK((flat.Width == 7 && flat.Height == 3 && flat.NumChannels == 1 && flat.Format == CU_AD_FORMAT_UNSIGNED_INT16));
+    OK(cuArray3DCreate_v2(&array, &(d = {7, 3, 0, CU_AD_FORMAT_YUV444_8bit_SemiPlanar, 3})));
+    OK(cuArrayGetPlane(&other, array, 1));
+    OK(cuArrayGetDescriptor_v2(&flat, other));
+    CHECK((flat.Width == 7 && flat.NumChannels == 2 && flat.Format == CU_AD_FORMAT_UNSIGNED_INT8));
+}
+
+TEST_CASE("a texture reference starts as its initializer says") {
+    ImageSession session;
+    CUtexref reference = nullptr;
+    CUaddress_mode addressing{};
+    CUfilter_mode filter{};
+    unsigned flags = 0;
+    OK(cuModuleGetTexRef(&reference, session.module, "preset"));
+    OK(cuTexRefGetAddressMode(&addressing, reference, 1));
+    OK(cuTexRefGetFilterMode(&filter, reference));
+    OK(cuTexRefGetFlags(&flags, reference));
+    CHECK(addressing == CU_TR_ADDRESS_MODE_MIRROR);
+    CHECK(filter == CU_TR_FILTER_MODE_LINEAR);
+    CHECK(flags == CU_TRSF_NORMALIZED_COORDINATES);
 }
 
 TEST_CASE("a texture object reads an array, pitched memory or a view of some levels") {

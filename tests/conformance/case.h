@@ -25,6 +25,7 @@ std::vector<Case> instruction_cases();
 std::vector<Case> matrix_cases();
 std::vector<Case> texture_cases();
 std::vector<Case> texture_format_cases();
+std::vector<Case> image_query_cases();
 std::vector<Case> surface_cases();
 std::vector<Case> dialect_cases();
 std::vector<Case> museum_cases();
@@ -34,6 +35,11 @@ std::vector<Case> random_cases(uint64_t first_seed, uint64_t count);
 
 /// The first few places where the two differ.
 Problems differences(const std::vector<uint32_t>& got, const std::vector<uint32_t>& expected);
+
+/// The choices in turn. Cases that count up `turn` use every modifier between them, without every combination.
+inline std::string in_turn(size_t turn, std::initializer_list<const char*> choices) {
+    return choices.begin()[turn % choices.size()];
+}
 
 /// SplitMix64: the same numbers on every machine, which the standard distributions do not promise.
 class Random {

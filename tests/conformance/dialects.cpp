@@ -25,6 +25,8 @@ $LDWbegin_k:
     ld.global.f32 %f1, [%rd2+0];
     cvt.rn.f32.s32 %f2, %r1;
     mad.f32 %f3, %f1, 0f40400000, %f2;  // 3
+    mad.ftz.sat.f32 %f0, %f1, 0f00000001, 0f40400000;  // 1
+    mul.f32 %f3, %f3, %f0;
     ld.param.u64 %rd3, [__cudaparm_k_out];
     add.u64 %rd3, %rd3, %rd1;
     st.global.f32 [%rd3+0], %f3;
@@ -72,7 +74,7 @@ $L__func_end0:
 
 constexpr const char* by_hand = R"(.version 7.0
 .target sm_70 .address_size 64
-.const .f32 factors[2][2] = {{0.0, 1.0}, {2.0, 1.5 * 2.0}};
+.const .f32 factors[2][2] = {{0.0, 1.}, {.2e1, .5 * 6.0}};
 .func (.reg .f32 result) scale(.reg .f32 x, .reg .v2 .f32 more);
 .visible .entry k(.param .align 8 .b8 first[8], .param .u64 second) {
     .reg .u64 p, q; .reg .u32 i; .reg .f32 x; .reg .v2 .f32 pair; .reg .v4 .u32 thread;
@@ -81,10 +83,13 @@ constexpr const char* by_hand = R"(.version 7.0
     mov.u64 p, first; ld.param.u64 p, [p]; ld.u64.param q, [second];
     { .reg .u64 i; cvt.u64.u32 i, thread.r; shl.b64 i, i, 1 + 1; add.u64 p, p, i; add.u64 q, i, q; bra over; trap; over: }
     ld .f32 x, [p]; st.local.f32 kept[2], x;
-    { .reg .u32 two; mov.u32 two, WARP_SZ / 16; ld.local.f32 x, kept[two]; bra.uni over; trap; over: }
+    { .reg .u32 two; mov.u32 two, WARP_SZ / 16; ld.local.f32 x, kept[two]; bra.uni.uni over; trap; over: }
     ld.const.f32 pair.x, [factors + 3 * 4]; cvt.f32.u32.rn pair.y, i;
     call (x), scale, (x, pair);
-    st.f32.global [q], x;
+    call (_), scale, (x, pair);
+    and.b32 i, i, 1; ends: .branchtargets end<2>; brx.idx i, ends;
+    end0: st.f32.global [q], x; ret;
+    end1: st.global.f32 [q], x;
 }
 .func (.reg .f32 result) scale(.reg .f32 x, .reg .v2 .f32 more) { fma.f32.rn result, x, more.x, more.y; }
 )";

@@ -12,7 +12,6 @@ namespace conformance {
 namespace {
 
 constexpr unsigned threads = form_block_threads * form_blocks;
-constexpr unsigned forms_per_kernel = 40;
 constexpr unsigned max_inputs = 4;
 constexpr uint64_t Inputs::* input_members[max_inputs] = {&Inputs::a, &Inputs::b, &Inputs::c, &Inputs::e};
 constexpr const char* operand_names[1 + max_inputs] = {"d", "a", "b", "c", "e"};
@@ -207,7 +206,7 @@ std::vector<Case> instruction_cases() {
         const auto family = std::make_shared<Family>(Family{.name = name});
         describe(*family);
         // Dealt out like cards, so that the first kernel samples the whole family.
-        const size_t kernels = (family->forms.size() + forms_per_kernel - 1) / forms_per_kernel;
+        const size_t kernels = (family->forms.size() + family->forms_per_kernel - 1) / family->forms_per_kernel;
         for (size_t kernel = 0; kernel < kernels; ++kernel) {
             const auto forms = std::make_shared<std::vector<Form>>();
             for (size_t i = kernel; i < family->forms.size(); i += kernels) forms->push_back(family->forms[i]);

@@ -50,6 +50,7 @@ struct Family {
     std::string name;
     std::string declarations;  ///< at module scope
     std::string target = "sm_80";
+    unsigned forms_per_kernel = 40;  ///< fewer where they wait: compilers take long over a kernel with many waits
     std::vector<Form> forms;
 
     /// A bare opcode, such as "add.s32", gets the operands d, a, b and so on.

@@ -111,10 +111,11 @@ std::vector<uint8_t> Image::download() const {
     return bytes;
 }
 
-std::string image_module(const std::string& body) {
+std::string image_module(const std::string& body, const std::string& declarations) {
     return format(R"(.version 8.8
-.target sm_80
+.target sm_80{}
 .address_size 64
+{}
 .visible .entry image(.param .u64 handle_, .param .u64 inputs, .param .u64 outputs) {{
 .reg .b16 h<4>;
 .reg .b32 i<12>, o<4>, thread;
@@ -131,6 +132,7 @@ mad.wide.u32 at, thread, 16, at;
 st.v4.b32 [at], {{o0, o1, o2, o3}};
 }}
 )",
+                  declarations.find(".samplerref") == std::string::npos ? "" : ", texmode_independent", declarations,
                   body);
 }
 

@@ -53,7 +53,8 @@ private:
 inline constexpr unsigned image_threads = 512;
 
 /// A kernel `image` whose `body` has `handle` and reads the words i0 to i11 of its thread, and writes o0 to o3.
-std::string image_module(const std::string& body);
+/// A sampler among the declarations selects the independent mode.
+std::string image_module(const std::string& body, const std::string& declarations = {});
 inline constexpr unsigned image_inputs = 12;
 std::vector<uint32_t> run_image_kernel(const Module& module, uint64_t handle, const std::vector<uint32_t>& inputs);
 

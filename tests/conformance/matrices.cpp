@@ -8,7 +8,8 @@
 namespace conformance {
 namespace {
 
-constexpr unsigned warps = 2;
+/// Where a wave holds two warps, one is full and one is not.
+constexpr unsigned warps = 3;
 
 struct Element {
     std::string name;
@@ -22,6 +23,8 @@ struct Element {
     unsigned word_bits() const { return std::max(bits(), 32U); }
 
     int64_t random(Random& random) const {
+        // Sums of odd numbers here are odd, so none is a zero whose sign depends on the rounding.
+        if (name == "f64") return 2 * static_cast<int64_t>(random.below(8)) - 7;
         if (is_float()) return static_cast<int64_t>(random.below(9)) - 4;
         const Type type{"", bits(), name[0] == 's'};
         // Sums start close to overflow.
@@ -62,6 +65,8 @@ struct Product {
     std::string flags = {};  ///< such as ".satfinite"
     bool a_by_rows = true, b_by_rows = false;
     int selector = -1;  ///< of a sparse A
+    bool is_ordered = false;
+    bool follows_divergence = false;  ///< of lanes that meet in two instructions, which makes a device schedule them
 
     bool is_sparse() const { return selector >= 0; }
     bool is_by_quad_pairs() const { return a.name == "f16" && k == 4; }
@@ -124,14 +129,21 @@ public:
 
     std::string instruction() const {
         return format("mma{}.sync.aligned.{}.{}.{}{}",
-                      !p_.is_sparse()   ? ""
-                      : p_.selector % 2 ? ".sp::ordered_metadata"
-                                        : ".sp",
+                      !p_.is_sparse() ? ""
+                      : p_.is_ordered ? ".sp::ordered_metadata"
+                                      : ".sp",
                       p_.shape(), p_.layouts(), p_.types(), p_.flags);
     }
 
     std::string ptx() const {
         std::string body = format("ld.b32 r, [own+{}];\n", metadata_at);
+        if (p_.follows_divergence) {
+            body +=
+                "{ .reg .pred odd; .reg .b32 t; and.b32 t, thread, 1; setp.ne.u32 odd, t, 0; @odd bra other;\n"
+                "shfl.sync.bfly.b32 t, r, 1, 31, -1; shfl.sync.bfly.b32 r, t, 1, 31, -1; bra met;\n"
+                "other: not.b32 r, r; shfl.sync.bfly.b32 t, r, 1, 31, -1; st.volatile.b32 [own+252], 0;\n"
+                "shfl.sync.bfly.b32 r, t, 1, 31, -1; not.b32 r, r; met: }\n";
+        }
         const auto move = [&](char stem, unsigned offset, const Element& element, unsigned elements) {
             const unsigned count = elements / element.per_word(), bits = element.word_bits();
             for (unsigned index = 0; index < count; ++index) {
@@ -231,50 +243,52 @@ private:
 
 std::vector<Product> mma_products() {
     std::vector<Product> all;
-    const auto add = [&](unsigned m, unsigned k, const char* sum, const char* a, const char* b, const char* flags = "",
-                         int selector = -1) {
-        all.push_back({m, 8, k, {sum}, {a}, {b}, {sum}, flags, true, false, selector});
-    };
-    for (const unsigned k : {8, 16}) {
-        for (const int selector : {-1, k == 8 ? 2 : 1}) {
-            const unsigned depth = selector < 0 ? k : 2 * k;
-            add(16, depth, "f16", "f16", "f16", "", selector);
-            add(16, depth, "f32", "f16", "f16", "", selector);
-            add(16, depth, "f32", "bf16", "bf16", "", selector);
-            add(16, depth / 2, "f32", "tf32", "tf32", "", selector);
+    // The second of each pair has the other choice of each modifier.
+    for (const bool second : {false, true}) {
+        const auto add = [&](unsigned m, unsigned k, const char* sum, const char* a, const char* b,
+                             const char* flags = "", int selector = -1) {
+            all.push_back(
+                {m, 8, k, {sum}, {second ? b : a}, {second ? a : b}, {sum}, flags, true, false, selector, second});
+        };
+        const char *saturation = second ? ".satfinite" : "", *bits = second ? ".and.popc" : ".xor.popc";
+        for (const unsigned k : {8, 16}) {
+            for (const int selector : {-1, k == 8 ? 2 + second : second}) {
+                if (selector < 0 && second) continue;
+                const unsigned depth = selector < 0 ? k : 2 * k;
+                add(16, depth, "f16", "f16", "f16", "", selector);
+                add(16, depth, "f32", "f16", "f16", "", selector);
+                add(16, depth, "f32", "bf16", "bf16", "", selector);
+                add(16, depth / 2, "f32", "tf32", "tf32", "", selector);
+            }
+            add(16, 2 * k, second ? "f16" : "f32", "e4m3", "e5m2");
+            add(16, 2 * k, "s32", "s8", k == 8 || second ? "u8" : "s8", saturation);
+            add(16, 4 * k, "s32", "u4", "s4", saturation);
+            add(16, 16 * k, "s32", "b1", "b1", bits);
+            add(16, 4 * k, "s32", "u8", "s8", saturation, k == 8 && second);
+            add(16, 8 * k, "s32", "s4", "u4", saturation, k == 8 && !second);
         }
-        add(16, 2 * k, "f32", "e4m3", "e5m2");
-        add(16, 2 * k, "f16", "e5m2", "e4m3");
-        add(16, 2 * k, "s32", "s8", "u8", k == 8 ? "" : ".satfinite");
-        add(16, 4 * k, "s32", "u4", "s4", k == 8 ? ".satfinite" : "");
-        add(16, 16 * k, "s32", "b1", "b1", k == 8 ? ".xor.popc" : ".and.popc");
-        add(16, 4 * k, "s32", "u8", "s8", "", k == 8);
-        add(16, 8 * k, "s32", "s4", "s4", "", k == 8);
+        add(16, 64, "f32", "e4m3", "e5m2", "", 0);
+        add(8, 16, "s32", "s8", second ? "u8" : "s8", saturation);
+        add(8, 32, "s32", "s4", "u4", saturation);
+        add(8, 128, "s32", "b1", "b1", bits);
     }
-    add(16, 64, "f32", "e4m3", "e4m3", "", 0);
-    add(8, 16, "s32", "s8", "s8");
-    add(8, 32, "s32", "s4", "u4");
-    add(8, 128, "s32", "b1", "b1", ".xor.popc");
-    add(8, 4, "f64", "f64", "f64", ".rz");
-    for (const unsigned k : {4, 8, 16}) add(16, k, "f64", "f64", "f64");
-    for (const unsigned variant : {0, 1, 2, 3}) {
-        all.push_back({8,
-                       8,
-                       4,
-                       {variant ? "f32" : "f16"},
-                       {"f16"},
-                       {"f16"},
-                       {variant > 1 ? "f32" : "f16"},
-                       "",
-                       variant % 2 == 0,
-                       variant / 2 == 1});
+    for (Product& product : all) product.follows_divergence = product.is_ordered && product.k == 32;
+    for (const char* rounding : {".rn", ".rz", ".rm", ".rp"}) {
+        for (const auto& [m, k] : {std::pair(8U, 4U), {16, 4}, {16, 8}, {16, 16}})
+            all.push_back({m, 8, k, {"f64"}, {"f64"}, {"f64"}, {"f64"}, rounding});
+    }
+    for (const auto& [d, c] : {std::pair("f16", "f16"), {"f32", "f16"}, {"f32", "f32"}}) {
+        for (const bool by_rows : {false, true})
+            all.push_back(
+                {8, 8, 4, {d}, {"f16"}, {"f16"}, {c}, "", by_rows, (std::string_view(c) == "f32") == by_rows});
     }
     return all;
 }
 
 /// wmma, from matrices in memory to a matrix in memory.
-Case wmma_case(const Product& p, bool is_padded) {
-    constexpr unsigned region = 8192, regions = 4;
+Case wmma_case(const Product& p, unsigned turn) {
+    constexpr unsigned region = 2048, regions = 4;
+    const bool is_padded = turn % 3 != 0;
     struct Operand {
         char name;
         Element element;
@@ -283,8 +297,8 @@ Case wmma_case(const Product& p, bool is_padded) {
     };
     const Operand operands[] = {{'a', p.a, p.m, p.k, p.a_by_rows},
                                 {'b', p.b, p.k, p.n, p.b_by_rows},
-                                {'c', p.c, p.m, p.n, p.a_by_rows},
-                                {'d', p.d, p.m, p.n, !p.b_by_rows}};
+                                {'c', p.c, p.m, p.n, turn % 2 == 0},
+                                {'d', p.d, p.m, p.n, turn / 2 % 2 == 0}};
     const auto stride = [=](const Operand& o) {
         return (o.by_rows ? o.columns : o.rows) + (is_padded ? 256 / o.element.bits() : 0);
     };
@@ -292,20 +306,39 @@ Case wmma_case(const Product& p, bool is_padded) {
         return list_of(o.name,
                        o.name < 'c' && o.element.name == "f16" ? 8 : o.rows * o.columns / 32 / o.element.per_word());
     };
+    const auto space = [=](const Operand& o) {
+        return in_turn(turn + 2 * (o.name - 'a'), {"", ".global", ".shared", ".shared::cta"});
+    };
+    const auto is_shared = [=](const Operand& o) { return space(o).starts_with(".shared"); };
     const auto transfer = [=](const Operand& o) {
-        const std::string place = format("[all+{}]", (o.name - 'a') * region);
-        return format("wmma.{}.{}.sync.aligned.{}.{}.{} {}, {}{};\n", o.name == 'd' ? "store" : "load", o.name,
-                      o.by_rows ? "row" : "col", p.shape(), o.element.name, o.name == 'd' ? place : registers(o),
-                      o.name == 'd' ? registers(o) : place, is_padded ? format(", {}", stride(o)) : "");
+        const std::string place = format("[{}+{}]", is_shared(o) ? "all_shared" : "all", (o.name - 'a') * region);
+        return format("wmma.{}.{}.sync.aligned.{}.{}{}.{} {}, {}{};\n", o.name == 'd' ? "store" : "load", o.name,
+                      o.by_rows ? "row" : "col", p.shape(), space(o), o.element.name,
+                      o.name == 'd' ? place : registers(o), o.name == 'd' ? registers(o) : place,
+                      is_padded ? format(", {}", stride(o)) : "");
     };
     const bool is_binary = p.a.name == "b1";
     const std::string instruction =
         format("wmma.mma{}.sync.aligned.{}.{}.{}{}", is_binary ? p.flags : "", p.layouts(), p.shape(),
                p.a.name == "f16" ? p.d.name + "." + p.c.name : p.types(), is_binary ? "" : p.flags);
-    const std::string body = transfer(operands[0]) + transfer(operands[1]) + transfer(operands[2]) +
+    const auto copy = [](const char* to, const char* from) {
+        return format(
+            "{{ .reg .b32 w; .reg .b64 at; .reg .pred more; mov.u64 at, 0; bar.sync 0; again: add.u64 x, {}, at; "
+            "ld.b32 w, [x]; "
+            "add.u64 x, {}, at; st.b32 [x], w; add.u64 at, at, 4; setp.lt.u64 more, at, 256; @more bra again; bar.sync "
+            "0; }}\n",
+            from, to);
+    };
+    const std::string start = format(
+        ".shared .align 32 .b8 copies[{}]; .reg .b32 all_shared; .reg .b64 x, own_shared;\n"
+        "mov.u32 all_shared, copies; mad.lo.u32 all_shared, r, 256, all_shared;\n"
+        "cvta.shared.u64 x, copies; mad.wide.u32 own_shared, thread, 256, x;\n",
+        warps * regions * region);
+    const std::string body = start + copy("own_shared", "own") + transfer(operands[0]) + transfer(operands[1]) +
+                             transfer(operands[2]) +
                              format("{} {}, {}, {}, {};\n", instruction, registers(operands[3]), registers(operands[0]),
                                     registers(operands[1]), registers(operands[2])) +
-                             transfer(operands[3]);
+                             transfer(operands[3]) + (is_shared(operands[3]) ? copy("own", "own_shared") : "");
     const auto check = [=](const Module& module) {
         Random random(p.m + p.k);
         Memory before{std::vector<uint32_t>(warps * regions * region / 4)}, after = before;
@@ -326,8 +359,8 @@ Case wmma_case(const Product& p, bool is_padded) {
         }
         return run(module, before, after);
     };
-    return {instruction, "[instructions][matrices]",
-            [=] { return module_with("sm_80", p.a.word_bits(), body, regions * region / 32); }, check};
+    return {instruction + space(operands[0]), "[instructions][matrices]",
+            [=] { return module_with("sm_80", p.a.word_bits(), body); }, check};
 }
 
 void add_wmma_cases(std::vector<Case>& cases) {
@@ -337,7 +370,7 @@ void add_wmma_cases(std::vector<Case>& cases) {
         const bool is_free = Element{input}.bits() >= 8;
         cases.push_back(wmma_case(
             {m, n, k, {d}, {input}, {input}, {c}, flags, !is_free || count % 2 == 0, is_free && count / 2 % 2 == 1},
-            count % 3 != 0));
+            count));
         ++count;
     };
     for (const unsigned m : {16, 8, 32}) {
@@ -347,23 +380,24 @@ void add_wmma_cases(std::vector<Case>& cases) {
         add(m, 256 / m, 16, "s32", "s8", "s32", ".satfinite");
         add(m, 256 / m, 16, "s32", "u8", "s32");
     }
-    for (int layouts = 0; layouts < 2; ++layouts) {
-        add(16, 16, 8, "f32", "tf32", "f32");
-        add(8, 8, 4, "f64", "f64", "f64");
-    }
+    for (int layouts = 0; layouts < 4; ++layouts) add(16, 16, 8, "f32", "tf32", "f32");
+    for (const char* rounding : {".rn", ".rz", ".rm", ".rp"}) add(8, 8, 4, "f64", "f64", "f64", rounding);
     add(8, 8, 32, "s32", "s4", "s32");
+    add(8, 8, 32, "s32", "u4", "s32", ".satfinite");
     add(8, 8, 128, "s32", "b1", "s32", ".xor.popc");
+    add(8, 8, 128, "s32", "b1", "s32", ".and.popc");
 }
 
 /// Each thread has a row of 16 bytes at 0, registers at 16, and a place for the result at 32.
 Case movement_case(const std::string& opcode, unsigned count, bool transposes) {
     const bool stores = opcode == "stmatrix", is_move = opcode == "movmatrix";
-    const std::string instruction = is_move ? "movmatrix.sync.aligned.m8n8.trans.b16"
-                                            : format("{}.sync.aligned.m8n8.x{}{}{}.b16", opcode, count,
-                                                     transposes ? ".trans" : "", count == 2 ? "" : ".shared");
+    const std::string instruction =
+        is_move ? "movmatrix.sync.aligned.m8n8.trans.b16"
+                : format("{}.sync.aligned.m8n8.x{}{}{}.b16", opcode, count, transposes ? ".trans" : "",
+                         in_turn(count, {".shared", ".shared::cta", "", ""}));
     const std::string place = count == 2 ? "[all]" : "[r]", list = list_of('a', count);
     // Lane i names the row of lane i ^ 5, so that the rows are not in order.
-    const std::string body = format(R"(.shared .align 16 .b8 rows[1024];
+    const std::string body = format(R"(.shared .align 16 .b8 rows[1536];
 ld.v4.b32 {{b0, b1, b2, b3}}, [own]; ld.v4.b32 {{a0, a1, a2, a3}}, [own+16];
 mov.u32 c0, rows; mad.lo.u32 c1, thread, 16, c0; st.shared.v4.b32 [c1], {{b0, b1, b2, b3}};
 xor.b32 r, thread, 5; mad.lo.u32 r, r, 16, c0; cvt.u64.u32 all, r; cvta.shared.u64 all, all;

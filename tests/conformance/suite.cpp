@@ -34,9 +34,9 @@ const std::vector<Case>& all_cases() {
         const uint64_t seed = setting("ZLUDA_CONFORMANCE_SEED", 1, UINT32_MAX);
         const uint64_t kernels = setting("ZLUDA_CONFORMANCE_KERNELS", 40, 1'000'000);
         std::vector<Case> all;
-        for (const auto& part :
-             {instruction_cases(), matrix_cases(), texture_cases(), texture_format_cases(), surface_cases(),
-              dialect_cases(), museum_cases(), large_cases(), random_cases(seed, kernels), message_cases()}) {
+        for (const auto& part : {instruction_cases(), matrix_cases(), texture_cases(), texture_format_cases(),
+                                 image_query_cases(), surface_cases(), dialect_cases(), museum_cases(), large_cases(),
+                                 random_cases(seed, kernels), message_cases()}) {
             all.insert(all.end(), part.begin(), part.end());
         }
         return all;

@@ -69,10 +69,10 @@ struct Format {
     unsigned flags = 0;
 };
 
-Problems check_format(const Module& module, const Format& format) {
-    constexpr unsigned side = 16;
+/// The bits of four floats for each texel of a square array that holds `words`.
+std::vector<uint32_t> read_texels(const Module& module, const Format& format, unsigned side,
+                                  const std::vector<uint32_t>& words) {
     const unsigned blocks = side / format.block_side;
-    const std::vector<uint32_t> words = Random(format.format).words(blocks * blocks * format.block_bytes / 4);
     CUDA_RESOURCE_DESC resource{CU_RESOURCE_TYPE_ARRAY};
     const CUDA_ARRAY_DESCRIPTOR shape{side, side, format.format, format.channels};
     CALL(cuArrayCreate, &resource.res.array.hArray, &shape);
@@ -88,9 +88,16 @@ Problems check_format(const Module& module, const Format& format) {
     for (unsigned y = 0; y < side; ++y) {
         for (unsigned x = 0; x < side; ++x) points.push_back({x + 0.5F, y + 0.5F});
     }
-    const std::vector<uint32_t> got = sample(module, resource, {.flags = format.flags}, points);
+    std::vector<uint32_t> got = sample(module, resource, {.flags = format.flags}, points);
     CALL(cuArrayDestroy, resource.res.array.hArray);
+    return got;
+}
 
+Problems check_format(const Module& module, const Format& format) {
+    constexpr unsigned side = 16;
+    const unsigned blocks = side / format.block_side;
+    const std::vector<uint32_t> words = Random(format.format).words(blocks * blocks * format.block_bytes / 4);
+    const std::vector<uint32_t> got = read_texels(module, format, side, words);
     Problems problems;
     for (unsigned at = 0; at < side * side && problems.size() < 4; ++at) {
         const unsigned x = at % side, y = at / side, block = y / format.block_side * blocks + x / format.block_side;
@@ -140,7 +147,49 @@ std::vector<Format> all_formats() {
         {"signed BC5", CU_AD_FORMAT_BC5_SNORM, 2, 4, 16, 0.06, ramps(true, 8)},
         {"sRGB", CU_AD_FORMAT_UNSIGNED_INT8, 4, 1, 4, 0.004, from_srgb, CU_TRSF_SRGB},
         {"10-10-10-2", CU_AD_FORMAT_UNORM_INT_101010_2, 4, 1, 4, 1e-4, unpack},
+        {"AYUV", CU_AD_FORMAT_AYUV, 4, 1, 4, 1e-4,
+         [](const uint8_t* bytes, unsigned) {
+             return Colour{bytes[0] / 255.0, bytes[1] / 255.0, bytes[2] / 255.0, bytes[3] / 255.0};
+         }},
+        {"Y216", CU_AD_FORMAT_Y216, 2, 1, 4, 1e-6,
+         [](const uint8_t* bytes, unsigned) {
+             return Colour{bits_at(bytes, 0, 16) / 65535.0, bits_at(bytes, 16, 16) / 65535.0};
+         }},
     };
+}
+
+/// BC6H and BC7 are defined to the bit, by more tables than a test should repeat. So 64 random blocks of each mode,
+/// with every partition, are checked against what two other decoders give: bcdec and Mesa 22.3, which agree but for the
+/// sign of zero. A checksum is the FNV-1a of the channels, as bytes for BC7 and as 16-bit floats for BC6H.
+Problems check_bptc(const Module& module, CUarray_format array_format, const std::vector<uint32_t>& checksums) {
+    // The last mode of each is reserved.
+    constexpr unsigned bc6h_codes[] = {0, 1, 2, 6, 10, 14, 18, 22, 26, 30, 3, 7, 11, 15, 19};
+    const bool is_bc7 = array_format == CU_AD_FORMAT_BC7_UNORM;
+    const Type& half = type_named("f16");
+    Problems problems;
+    for (unsigned mode = 0; mode < checksums.size(); ++mode) {
+        const unsigned code = is_bc7 ? mode : bc6h_codes[mode];
+        std::vector<uint32_t> words = Random(code).words(4 * 64);
+        for (unsigned block = 0; block < 64; ++block) {
+            const auto put = [&](unsigned first, unsigned count, uint32_t value) {
+                uint32_t& word = words[4 * block + first / 32];
+                word = (word & ~(((1U << count) - 1) << first % 32)) | value << first % 32;
+            };
+            if (is_bc7) {
+                put(0, mode + 7, (2 * block + 1) << mode);
+            } else {
+                put(0, code < 2 ? 2 : 5, code);
+                put(77, 5, block % 32);
+            }
+        }
+        uint32_t checksum = 0x811c9dc5;
+        for (const uint32_t bits : read_texels(module, {"", array_format, is_bc7 ? 4U : 3U, 4, 16}, 32, words)) {
+            const auto value = std::bit_cast<float>(bits);
+            checksum = (checksum ^ (is_bc7 ? std::lround(value * 255) : half.encode(value))) * 0x01000193;
+        }
+        if (checksum != checksums[mode]) problems.push_back(format("the blocks of mode {} are decoded wrongly", code));
+    }
+    return problems;
 }
 
 /// On an edge the filter gives the mean of the texels on either side, which plain reads just inside each face find.
@@ -181,6 +230,19 @@ std::vector<Case> texture_format_cases() {
                          reading("2d.v4.f32.f32 {o0, o1, o2, o3}, [handle, {i1, i2}]"),
                          [=](const Module& module) { return check_format(module, each); }});
     }
+    const auto add_bptc = [&](const char* name, CUarray_format array_format, const std::vector<uint32_t>& checksums) {
+        cases.push_back({name, tags, reading("2d.v4.f32.f32 {o0, o1, o2, o3}, [handle, {i1, i2}]"),
+                         [=](const Module& module) { return check_bptc(module, array_format, checksums); }});
+    };
+    add_bptc("tex of BC6H", CU_AD_FORMAT_BC6H_UF16,
+             {0x97653b7d, 0x2fa8ceb3, 0x642cd067, 0x450f8bc3, 0xf6094512, 0xa3dc1710, 0x53066b07, 0xc8b98c22,
+              0x4bc89c1c, 0x0cb0b502, 0x514a3a89, 0x2581ef3f, 0xdb8d5a8f, 0xaa164394, 0x30efddc5});
+    add_bptc("tex of signed BC6H", CU_AD_FORMAT_BC6H_SF16,
+             {0xf3c0b6c5, 0x3beab12e, 0xcc17ec1f, 0x745de4e6, 0x5092bb4a, 0x9697ee31, 0x52f319ec, 0x4c5d9233,
+              0x2ed294c2, 0xa183a264, 0xa046882f, 0x5a7d9f3b, 0xa7b1b186, 0xe6ba4c56, 0x30efddc5});
+    add_bptc(
+        "tex of BC7", CU_AD_FORMAT_BC7_UNORM,
+        {0xed77e010, 0x08047a9a, 0xdb59edb6, 0xad99c5c3, 0x675aa463, 0xea3bbf32, 0x5798fdcf, 0x5863a997, 0x76efddc5});
     return cases;
 }
 

@@ -1,4 +1,4 @@
-// tex, tld4 and txq, against the formulas of the CUDA programming guide's appendix on texture fetching.
+// tex and tld4, against the formulas of the CUDA programming guide's appendix on texture fetching.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -18,6 +18,8 @@ struct Setup {
     bool filters = false, is_normalized = false, reads_integers = false, by_integers = false, has_offsets = false;
     std::string halves = {};  ///< the result type, if it is f16 or f16x2
     Image::Storage storage = Image::Storage::array;
+    /// The addressing mode of a separate sampler, which then sets the filter too.
+    std::string sampler = {};
 
     bool gathers() const { return instruction.starts_with("tld4"); }
     bool gives_integers() const { return reads_integers || (shape.channel.ends_with("32") && shape.channel != "f32"); }
@@ -37,26 +39,33 @@ public:
     std::string name() const {
         constexpr const char* modes[] = {"wrap", "clamp", "mirror", "border"};
         constexpr const char* storages[] = {"array", "linear memory", "pitched memory"};
-        return format("{} {}x{} {} {} {}{}{}", opcode(), s_.shape.channel, s_.shape.channels,
+        return format("{} {}x{} {} {} {}{}{}{}", opcode(), s_.shape.channel, s_.shape.channels,
                       storages[static_cast<int>(s_.storage)], modes[s_.addressing], s_.filters ? "linear" : "point",
-                      s_.is_normalized ? " normalized" : "", s_.has_offsets ? " offsets" : "");
+                      s_.is_normalized ? " normalized" : "", s_.has_offsets ? " offsets" : "",
+                      s_.sampler.empty() ? "" : " sampler " + s_.sampler);
     }
 
     std::string ptx() const {
         const unsigned dimensions = s_.shape.dimensions();
-        std::string more = s_.instruction == "tex.level"  ? ", i4"
-                           : s_.instruction == "tex.grad" ? ", {i4, i11}, {i11, i5}"
-                                                          : "";
+        const char* gradients = dimensions == 1                          ? ", {i4}, {i11}"
+                                : dimensions == 2 && !s_.shape.is_cube() ? ", {i4, i11}, {i11, i5}"
+                                                                         : ", {i4, i11, i11, i11}, {i11, i5, i11, i11}";
+        std::string more = s_.instruction == "tex.level" ? ", i4" : s_.instruction == "tex.grad" ? gradients : "";
         if (s_.has_offsets)
             more += dimensions == 1 ? ", {i8}" : dimensions == 2 ? ", {i8, i9}" : ", {i8, i9, i10, i11}";
         const char* results = s_.halves.empty()    ? "{o0, o1, o2, o3}"
                               : s_.halves == "f16" ? "{h0, h1, h2, h3}"
                                                    : "{o0, o1}";
-        std::string body = format("{} {}, [handle, {}]{};\n", opcode(), results, coordinates_of(s_.shape), more);
+        std::string body = format("{} {}, [handle, {}{}]{};\n", opcode(), results,
+                                  s_.sampler.empty() ? "" : "sampler, ", coordinates_of(s_.shape), more);
         if (s_.halves == "f16x2") body += "mov.b32 {h0, h1}, o0; mov.b32 {h2, h3}, o1;\n";
         for (unsigned index = 0; index < 4 && !s_.halves.empty(); ++index)
             body += format("cvt.f32.f16 o{0}, h{0};\n", index);
-        return image_module(body);
+        if (s_.sampler.empty()) return image_module(body);
+        return image_module(
+            body, format(".global .samplerref sampler = {{addr_mode_0 = {0}, addr_mode_1 = {0}, addr_mode_2 = {0}, "
+                         "filter_mode = {1}, force_unnormalized_coords = {2:d}}};",
+                         s_.sampler, s_.filters ? "linear" : "nearest", !s_.is_normalized));
     }
 
     Problems check(const Module& module) const {
@@ -113,6 +122,11 @@ private:
             s_.filters ? CU_TR_FILTER_MODE_LINEAR : CU_TR_FILTER_MODE_POINT;
         description.flags =
             (s_.is_normalized ? CU_TRSF_NORMALIZED_COORDINATES : 0) | (s_.reads_integers ? CU_TRSF_READ_AS_INTEGER : 0);
+        if (!s_.sampler.empty()) {
+            // What the sampler must override.
+            description = {.filterMode = s_.filters ? CU_TR_FILTER_MODE_POINT : CU_TR_FILTER_MODE_LINEAR,
+                           .flags = CU_TRSF_NORMALIZED_COORDINATES};
+        }
         description.maxMipmapLevelClamp = static_cast<float>(s_.shape.levels - 1);
         if (type_.is_float()) std::ranges::copy(border_colour, description.borderColor);
         CUtexObject texture = 0;
@@ -140,8 +154,11 @@ private:
             if (s_.has_offsets) request.offsets[axis] = static_cast<int>(random.below(16)) - 8;
         }
         if (s_.instruction == "tex.grad") request.level = random.below(shape.levels);
-        if (s_.instruction == "tex.level")
-            request.level = random.below(shape.levels + 1) + (s_.filters ? 0.25 * random.below(4) : 0.25);
+        if (s_.instruction == "tex.level") {
+            request.level = s_.by_integers
+                                ? random.below(shape.levels)
+                                : random.below(shape.levels + 1) + (s_.filters ? 0.25 * random.below(4) : 0.25);
+        }
         return request;
     }
 
@@ -157,13 +174,19 @@ private:
         }
         const auto real = [](double value) { return std::bit_cast<uint32_t>(static_cast<float>(value)); };
         const auto coordinate = [&](unsigned axis) {
-            return s_.by_integers ? static_cast<uint32_t>(static_cast<int>(at[axis])) : real(at[axis]);
+            return s_.by_integers ? static_cast<uint32_t>(static_cast<int>(at[axis]) >> static_cast<int>(request.level))
+                                  : real(at[axis]);
         };
-        const double texels_per_step = std::exp2(request.level);
-        const uint32_t first =
-            real(s_.instruction == "tex.grad" ? texels_per_step / s_.shape.size()[0] : request.level);
-        inputs.insert(inputs.end(), {request.layer, coordinate(0), coordinate(1), coordinate(2), first,
-                                     real(texels_per_step / s_.shape.size()[1]), 0, 0});
+        // A cube's face is 8 wide here, and a step towards it is left out.
+        const auto step = [&](unsigned axis) {
+            const double extent = s_.shape.is_cube() ? (request.face / 2 == axis ? 0 : 8)
+                                  : s_.is_normalized ? 1
+                                                     : s_.shape.size()[axis];
+            return real(std::exp2(request.level) * extent / s_.shape.size()[axis]);
+        };
+        const uint32_t level = s_.by_integers ? static_cast<uint32_t>(request.level) : real(request.level);
+        inputs.insert(inputs.end(), {request.layer, coordinate(0), coordinate(1), coordinate(2),
+                                     s_.instruction == "tex.grad" ? step(0) : level, step(1), 0, 0});
         inputs.insert(inputs.end(), request.offsets.begin(), request.offsets.end());
         inputs.push_back(0);
     }
@@ -201,8 +224,9 @@ private:
         std::array<int, 3> low{};
         std::array<double, 3> weights{};
         for (unsigned axis = 0; axis < s_.shape.dimensions(); ++axis) {
-            const double at =
-                request.texels[axis] * s_.shape.size(level)[axis] / s_.shape.size()[axis] - (blends ? 0.5 : 0);
+            const double size = s_.shape.size(level)[axis],
+                         scaled = request.texels[axis] * size / s_.shape.size()[axis];
+            const double at = (s_.sampler == "clamp_ogl" ? std::clamp(scaled, 0.0, size) : scaled) - (blends ? 0.5 : 0);
             low[axis] = static_cast<int>(std::floor(at));
             weights[axis] = std::round((at - low[axis]) * 256) / 256;
         }
@@ -272,46 +296,45 @@ std::vector<Setup> all_setups() {
         all.push_back(
             {.shape = {"2d", "f32", 2, 3}, .instruction = "tex.grad", .filters = filters, .is_normalized = true});
     }
-    for (const char* instruction : {"tex.level", "tex.grad"}) {
-        all.push_back(
-            {.shape = {"2d", "f16", 4, 3}, .instruction = instruction, .is_normalized = true, .halves = "f16x2"});
+    all.push_back({.shape = {"2d", "f16"}, .halves = "f16"});
+    for (const std::string instruction : {"tex.base", "tex.level", "tex.grad"}) {
+        for (const std::string geometry : {"1d", "2d", "3d", "a1d", "a2d", "cube", "acube"}) {
+            const bool by_integers = geometry == "2d";
+            Setup setup{.shape = {geometry, "f16", 4, 3},
+                        .instruction = instruction,
+                        .is_normalized = !by_integers,
+                        .by_integers = by_integers,
+                        .halves = "f16x2"};
+            all.push_back(setup);
+            setup.shape.channel = in_turn(count++, {"u32", "s32", "f16"});
+            setup.halves = setup.shape.channel == "f16" ? "f16" : "";
+            if (instruction != "tex.base" || by_integers) all.push_back(setup);
+        }
     }
-    for (const char* halves : {"f16", "f16x2"}) all.push_back({.shape = {"2d", "f16"}, .halves = halves});
-    for (const char* geometry : {"1d", "3d", "a2d", "cube"}) {
-        all.push_back({.shape = {geometry, "u32", 1, 3}, .instruction = "tex.level", .is_normalized = true});
-    }
+    const auto with_sampler = [&](const char* geometry, const char* name, CUaddress_mode mode, bool filters,
+                                  bool is_normalized) {
+        all.push_back({.shape = {geometry},
+                       .addressing = mode,
+                       .filters = filters,
+                       .is_normalized = is_normalized,
+                       .sampler = name});
+    };
+    with_sampler("1d", "mirror", CU_TR_ADDRESS_MODE_MIRROR, true, true);
+    with_sampler("2d", "clamp_to_edge", CU_TR_ADDRESS_MODE_CLAMP, false, false);
+    with_sampler("2d", "clamp_ogl", CU_TR_ADDRESS_MODE_BORDER, true, true);
+    with_sampler("3d", "clamp_to_border", CU_TR_ADDRESS_MODE_BORDER, true, false);
+    for (const char* geometry : {"a2d", "cube", "acube"})
+        all.push_back({.shape = {geometry}, .instruction = "tld4.b", .is_normalized = true});
     all.push_back({.shape = {"2d"}, .instruction = "tld4.g"});
     all.push_back({.shape = {"2d", "s32"}, .instruction = "tld4.r"});
     all.push_back({.shape = {"2d", "u8"}, .instruction = "tld4.a", .reads_integers = true, .has_offsets = true});
     return all;
 }
 
-Case query_case(const std::string& queries, const std::vector<uint32_t>& expected) {
-    const auto check = [=](const Module& module) {
-        const ImageShape shape{"3d", "f32", 1, 2};
-        const Image image(shape, Image::Storage::array, 0);
-        CUDA_TEXTURE_DESC description{
-            .filterMode = CU_TR_FILTER_MODE_LINEAR, .flags = CU_TRSF_NORMALIZED_COORDINATES, .maxMipmapLevelClamp = 1};
-        CUtexObject texture = 0;
-        CALL(cuTexObjectCreate, &texture, &image.resource(), &description, nullptr);
-        const std::vector<uint32_t> got = run_image_kernel(module, texture, std::vector<uint32_t>(image_inputs, 1));
-        CALL(cuTexObjectDestroy, texture);
-        return differences(got, expected);
-    };
-    return {queries.substr(0, queries.find(' ')), "[instructions][textures]", [=] { return image_module(queries); },
-            check};
-}
-
 }  // namespace
 
 std::vector<Case> texture_cases() {
-    std::vector<Case> cases{
-        query_case("txq.width.b32 o0, [handle]; txq.depth.b32 o1, [handle]; txq.level.height.b32 o2, [handle], i0; "
-                   "txq.num_mipmap_levels.b32 o3, [handle];",
-                   {16, 4, 4, 2}),
-        query_case("txq.filter_mode.b32 o0, [handle]; txq.addr_mode_0.b32 o1, [handle]; txq.normalized_coords.b32 o2, "
-                   "[handle];",
-                   {1, 0, 1, 0})};
+    std::vector<Case> cases;
     for (const Setup& setup : all_setups()) {
         const Sampling sampling(setup);
         cases.push_back({sampling.name(), "[instructions][textures]", [=] { return sampling.ptx(); },

@@ -1,5 +1,6 @@
 // zluda-ptx-coverage                prints docs/ptx-coverage.md, from the instruction table
-// zluda-ptx-coverage FILE.ptx...    lists the forms that none of the files uses, and fails if there are any
+// zluda-ptx-coverage FILE.ptx...    lists each form's opcodes and modifiers, and the special registers, that no file
+// uses
 #include <fstream>
 #include <iostream>
 #include <set>
@@ -74,6 +75,7 @@ void print_page() {
 
 int list_unused_forms(std::span<char*> paths) {
     std::set<std::pair<size_t, std::string_view>> used;
+    std::set<uint32_t> used_registers;
     Parser parser;
     for (const char* path : paths) {
         const auto load = [path] { return (std::ostringstream() << std::ifstream(path).rdbuf()).str(); };
@@ -85,6 +87,9 @@ int list_unused_forms(std::span<char*> paths) {
                 return found ? &units.items()[*found].symbol : nullptr;
             };
             const Function function = parser.parse(units.source_of(item), lookup);
+            for (const Operand& operand : function.operands) {
+                if (operand.is(Operand::Kind::special)) used_registers.insert(operand.index);
+            }
             for (const Instruction& instruction : function.instructions) {
                 used.emplace(instruction.form, instruction.spelling->opcode);
                 for (const std::string_view modifier : instruction.spelling->modifiers)
@@ -96,9 +101,18 @@ int list_unused_forms(std::span<char*> paths) {
     for (size_t row = 0; row < instruction_table().size(); ++row) {
         const Form& form = instruction_table()[row];
         std::vector<std::string_view> missing = rules_of(row).opcodes;
+        for (const ModifierSlot& slot : rules_of(row).slots)
+            missing.insert(missing.end(), slot.choices.begin(), slot.choices.end());
         std::erase_if(missing, [&](std::string_view word) { return used.contains({row, word}); });
+        // PTX 9.1 added this, and the suite keeps to what CUDA 13.0's ptxas takes.
+        if (form.modifiers.starts_with("volatile")) std::erase(missing, "local");
         if (form.family == Family::refused || missing.empty()) continue;
         std::cout << format("no case for {} in: {} {}\n", joined(missing, " "), form.opcodes, form.modifiers);
+        status = 1;
+    }
+    for (uint32_t index = 0; index < std::size(special_registers); ++index) {
+        if (used_registers.contains(index)) continue;
+        std::cout << format("no case for {}\n", special_registers[index].name);
         status = 1;
     }
     return status;

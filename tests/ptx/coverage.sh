@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# coverage.sh COVERAGE-TOOL CONFORMANCE-SUITE PAGE: the page is current, and each form on it has a conformance case.
+# coverage.sh COVERAGE-TOOL CONFORMANCE-SUITE PAGE: the page is current, and each modifier of each form on it has a conformance case.
 set -euo pipefail
 
 if ! "$1" | diff - "$3"; then

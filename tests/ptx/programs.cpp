@@ -120,6 +120,12 @@ TEST_CASE("initializers give their bytes") {
     CHECK(variables[6].space == Variable::Space::texture_reference);
 }
 
+TEST_CASE("the oldest form of debugging data is skipped") {
+    const Program program(units_of({header + "@@DWARF .byte 0x2b, 0x00\n.entry k() { ret; }"}));
+    CHECK(program.check().empty());
+    CHECK(program.kernels().size() == 1);
+}
+
 TEST_CASE("units are linked") {
     const std::string user =
         header +
@@ -168,6 +174,7 @@ TEST_CASE("an error in an instruction has its position and its cause") {
         {"ld.global.u32 r0, [s];",
          "6:1: 'ld.global.u32' needs an address in the state space that it names as operand 2"},
         {"bra away;", "6:5: 'away' is not declared"},
+        {"t: .branchtargets L<2>; L0: ret;", "6:19: 'L1' is not declared"},
         {"{ inner: } bra inner;", "6:16: 'inner' is not declared"},
         {"@r0 ret;", "6:2: 'r0' is not a predicate register"},
         {".reg .b32 f;", "6:11: 'f' is declared twice"},
@@ -192,6 +199,8 @@ TEST_CASE("an error at module scope has its position and its cause") {
           "a.ptx:7:1: 'k' was already defined on line 4");
     CHECK(problem_in(header + ".global .u32 x[1] = {1, 2};") == "a.ptx:4:25: the initializer has more than 1 elements");
     CHECK(problem_in(header + ".global .u64 x = y;") == "a.ptx:4:18: 'y' is not declared");
+    CHECK(problem_in(header + ".global .samplerref s = {filter_mode = cubic};") ==
+          "a.ptx:4:40: expected a mode such as 'nearest', found 'cubic'");
     CHECK(problem_in(header + ".global .align 3 .u32 x;") == "a.ptx:4:16: an alignment must be a power of two");
     CHECK(problem_in(header + ".entry k(.param .b8 p[40000]) {}") ==
           "a.ptx:4:8: the kernel's parameters take 40000 bytes, and the limit is 32764");
@@ -206,7 +215,7 @@ TEST_CASE("what cannot be translated is refused by name, for its kernel alone") 
         "wgmma.fence.sync.aligned", "tcgen05.wait::ld.sync.aligned", "multimem.st.relaxed.gpu.global.b32 [a], r",
         "setmaxnreg.dec.sync.aligned.u32 64",
         "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [r], [a, {r}], [r]",
-        "cvt.rn.satfinite.e2m1x2.f32 r, r, r",
+        "cvt.rn.satfinite.e2m1x2.f32 r, r, r", "cvt.rn.satfinite.e4m3x2.bf16x2 r, r",
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [r], [a], r, [r], 3");
     const Program program(units_of({header + ".func f() { .reg .b32 r; .reg .b64 a;\n" + instruction +
                                     "; }\n.entry good() { ret; }\n.entry bad() { call f; }"}));

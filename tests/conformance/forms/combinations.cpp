@@ -1,6 +1,7 @@
 // The less common combinations of modifiers and types, of instructions whose common forms the other files test.
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "tests/conformance/forms/rounding.h"
 
@@ -22,6 +23,9 @@ constexpr Relation relations[] = {
     {"leu", true, true, false, true},  {"gtu", false, false, true, true},  {"geu", false, true, true, true},
     {"num", true, true, true},         {"nan", false, false, false, true},
 };
+
+constexpr Relation unsigned_relations[] = {
+    {"lo", true, false, false}, {"ls", true, true, false}, {"hi", false, false, true}, {"hs", false, true, true}};
 
 void add_set(Family& family, const Relation& relation, const Type& from, const Type& to, unsigned turn) {
     constexpr const char* combinations[] = {".and", ".or", ".xor"};
@@ -51,7 +55,7 @@ FORM_FAMILY(combined_comparisons) {
     family.target = "sm_90";
     unsigned turn = 0;
     for (const std::string name :
-         {"b16", "b32", "s16", "s64", "u16", "u32", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64"}) {
+         {"b16", "b32", "b64", "s16", "s64", "u16", "u32", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64"}) {
         const Type& from = type_named(name);
         const std::vector<std::string> results = from.elements == 2 ? std::vector<std::string>{"s32", name}
                                                  : from.is_float() && from.bits == 16
@@ -61,6 +65,15 @@ FORM_FAMILY(combined_comparisons) {
             add_set(family, relations[index], from, type_named(results[turn / 2 % results.size()]), turn);
         }
     }
+    for (const Relation& relation : relations) {
+        add_set(family, relation, type_named(in_turn(turn, {"f16", "f32"})), type_named("bf16"), turn);
+        add_set(family, relation, type_named("f32"), type_named(in_turn(turn, {"u32", "s32", "f32", "f16"})), turn);
+        ++turn;
+    }
+    for (const Relation& relation : unsigned_relations)
+        add_set(family, relation, type_named("u64"), type_named("u32"), turn++);
+    for (const char* result : {"u32", "f32"})
+        add_set(family, relations[turn % 2], type_named("b64"), type_named(result), turn);
 }
 
 FORM_FAMILY(rare_combinations) {
@@ -77,6 +90,14 @@ FORM_FAMILY(rare_combinations) {
         family.add(format("cvt{}.ftz.bf16.f32", m.text()), "bf16 f32",
                    [=](In in) { return brain.encode(single.real(single.flush(in.a)), m.rounding); });
     }
+    family.add("cvt.rn.ftz.f32.s8", "f32 b16", [=](In in) { return single.encode(type_named("s8").integer(in.a)); });
+    family.add("cvt.rzi.sat.u32.f64", "u32 f64", [=](In in) -> uint64_t {
+        return real.is_nan(in.a) ? 0x8000'0000
+                                 : static_cast<uint64_t>(std::clamp<Real>(real.real(in.a), 0, UINT32_MAX));
+    });
+    for (const char* name : {"b16", "b32"})
+        family.add(format("shr.{}", name), repeated(name, 2) + "count",
+                   [](In in) { return in.b < 32 ? in.a >> in.b : 0; });
     family.add("cvt.ftz.f32.bf16", "f32 bf16", [=](In in) { return single.flush(in.a << 16); });
     family.add("cvt.rzi.sat.s32.f32", "s32 f32", [=](In in) -> uint64_t {
         return single.is_nan(in.a) ? 0
@@ -84,7 +105,27 @@ FORM_FAMILY(rare_combinations) {
     });
     family.add("vshr.u32.u32.u32.sat.clamp.min", "u32 u32 count u32",
                [](In in) { return std::min(in.a >> std::min<uint64_t>(in.b, 32), in.c); });
-    family.add("vset.s32.s32.ne.max", repeated("u32", 4), [](In in) { return std::max<uint64_t>(in.a != in.b, in.c); });
+    family.add("vshr.u32.u32.u32.wrap.max", "u32 u32 count u32",
+               [](In in) { return std::max(in.a >> in.b % 32, in.c); });
+    family.add("vabsdiff.u32.u32.u32.min", repeated("u32", 4),
+               [](In in) { return std::min(std::max(in.a, in.b) - std::min(in.a, in.b), in.c); });
+    for (const Relation& relation : std::span(relations, 6)) {
+        const auto holds = [=](uint64_t a, uint64_t b) -> uint64_t {
+            return a < b ? relation.less : a == b ? relation.equal : relation.greater;
+        };
+        family.add(format("vset.u32.u32.{}.{}", relation.name, relation.equal ? "min" : "max"), "u32 u32 u32 count",
+                   [=](In in) {
+                       return relation.equal ? std::min(holds(in.a, in.b), in.c) : std::max(holds(in.a, in.b), in.c);
+                   });
+        family.add(format("vset2.u32.u32.{}", relation.name), repeated("u32", 4),
+                   [=](In in) { return holds(in.a >> 16, in.b >> 16) << 16 | holds(in.a & 0xffff, in.b & 0xffff); });
+    }
+    // The product of two unsigned words does not fit in a signed 64-bit number.
+    const Type word = type_named("s32");
+    family.add("vmad.s32.u32.u32.sat.shr15 d, a, b, -c;", repeated("u32", 4),
+               [=](In in) { return word.saturate((Wide{in.a} * in.b - word.integer(in.c)) >> 15); });
+    family.add("vmad.s32.u32.u32.sat.shr7 d, -a, b, c;", repeated("u32", 4),
+               [=](In in) { return word.saturate((word.integer(in.c) - Wide{in.a} * in.b) >> 7); });
     family.add("vmad.u32.u32.u32.shr15 d, a.h0, b.h0, c;", repeated("u32", 4),
                [](In in) { return ((in.a & 0xffff) * (in.b & 0xffff) + in.c) >> 15; });
     family.add("membar.proxy.alias; setp.gt.u32 p, lane, 31; @p brkpt; mov.b32 d, a;", "b32 b32",

@@ -1,4 +1,4 @@
-// Comparison, selection and predication.
+// Comparison and predication.
 #include <cmath>
 
 #include "tests/conformance/forms/rounding.h"
@@ -50,6 +50,7 @@ FORM_FAMILY(comparisons) {
     add_setp("hi", greater, "u64");
     add_setp("hs", greater | equal, "u16");
     add_setp("eq", equal, "b64");
+    add_setp("ne", less | greater, "b16");
     for (const std::string name : {"s32", "u64", "f32", "f64"}) {
         const Type t = type_named(name);
         const auto is_less = [=](In in) { return order_of(t, in) == less; };
@@ -60,16 +61,6 @@ FORM_FAMILY(comparisons) {
         family.add("set.lt.u32." + name, "u32 " + inputs, [=](In in) { return is_less(in) ? 0xffffffff : 0; });
         family.add("set.lt.and.f32." + name, "f32 " + inputs + "pred",
                    [=](In in) { return is_less(in) && in.c ? 0x3f800000 : 0; });
-    }
-    const Type single = type_named("f32");
-    for (const std::string name : {"b16", "u32", "s64", "f32", "f64"}) {
-        const std::string types = repeated(name, 3);
-        family.add("selp." + name, types + "pred", [](In in) { return in.c ? in.a : in.b; });
-        family.add("slct." + name + ".s32", types + "s32", [](In in) { return in.c >> 31 ? in.b : in.a; });
-        for (const Modifiers m : all_modifiers(false, true, false)) {
-            family.add(format("slct{}.{}.f32", m.flags(), name), types + "f32",
-                       [=](In in) { return m.input(single, in.c) >= 0 ? in.a : in.b; });
-        }
     }
     family.add("mov.b32 d, a; @c add.u32 d, d, b;", "u32 u32 u32 pred", [](In in) { return in.a + in.c * in.b; });
     family.add("mov.b32 d, a; @!c mov.b32 d, b;", "u32 u32 u32 pred", [](In in) { return in.c ? in.a : in.b; });

@@ -1,8 +1,5 @@
-// State spaces, generic addresses, atomics, fences and calls.
-#include <algorithm>
-#include <span>
-
-#include "tests/conformance/forms/rounding.h"
+// State spaces, generic addresses, fences and calls.
+#include "tests/conformance/form.h"
 
 namespace conformance {
 namespace {
@@ -16,7 +13,6 @@ struct Place {
 
 constexpr Place places[] = {{".global", "global_slot"},  {".shared", "shared_slot"}, {"", "generic_global_slot"},
                             {"", "generic_shared_slot"}, {".local", "local_slot"},   {"", "generic_local_slot"}};
-constexpr std::span atomic_places(places, 4);
 
 FORM_FAMILY(loads_and_stores) {
     for (const Place& place : places) {
@@ -108,73 +104,19 @@ FORM_FAMILY(addresses) {
     family.add("ld.global.u64 x, [pointers+8]; " + index + "ld.u32 d, [x];", "u32 u32", prime);
     family.add("mov.u64 x, squares; " + index + "ld.global.nc.u32 d, [x];", "u32 u32", square);
     family.add("ld.global.u64 x, [pointers]; " + index + "ld.u32 d, [x+-8];", "u32 u32", square);
+    // Compilers may keep constant and local addresses in 32 bits too.
+    const std::string hidden = "st.volatile.global.b32 [global_slot], s; ld.volatile.global.b32 s, [global_slot]; ";
+    const std::string short_prime = "mov.u32 s, primes; and.b32 r, a, 3; mad.lo.u32 s, r, 4, s; ";
+    family.add(short_prime + "ld.const.u32 d, [s];", "u32 u32", prime);
+    family.add(short_prime + hidden + "ld.const.u32 d, [s];", "u32 u32", prime);
+    family.add(short_prime + hidden + "cvt.u64.u32 x, s; cvta.const.u64 x, x; ld.u32 d, [x];", "u32 u32", prime);
+    const std::string short_local = "st.local.b32 [local_slot+4], a; cvt.u32.u64 s, local_slot; " + hidden;
+    family.add(short_local + "ld.local.b32 d, [s+4];", "b32 b32", [](In in) { return in.a; });
+    family.add(short_local + "cvt.u64.u32 x, s; cvta.local.u64 x, x; ld.b32 d, [x+4];", "b32 b32",
+               [](In in) { return in.a; });
     family.add("ld.global.u32 d, [squares+20];", "u32", [](In) { return 0; });
     family.add("ldu.global.f32 d, [half];", "f32", [](In) { return 0x3f000000; });
     family.add("ld.const.v2.u32 {r, d}, [primes+8];", "u32", [](In) { return 7; });
-}
-
-struct Atomic {
-    std::string operation, type;
-    Reference update;  ///< of a in memory, with the operands b and c
-};
-
-std::vector<Atomic> all_atomics() {
-    std::vector<Atomic> all;
-    for (const char* name : {"b32", "b64"}) {
-        all.push_back({"and", name, [](In in) { return in.a & in.b; }});
-        all.push_back({"or", name, [](In in) { return in.a | in.b; }});
-        all.push_back({"xor", name, [](In in) { return in.a ^ in.b; }});
-        all.push_back({"exch", name, [](In in) { return in.b; }});
-    }
-    for (const char* name : {"b16", "b32", "b64"}) {
-        all.push_back({"cas", name, [](In in) { return in.a == in.b ? in.c : in.a; }});
-    }
-    for (const char* name : {"u32", "s32", "u64", "s64"}) {
-        const Type t = type_named(name);
-        if (t.name != "s64") all.push_back({"add", name, [](In in) { return in.a + in.b; }});
-        all.push_back({"min", name, [=](In in) { return std::min(t.integer(in.a), t.integer(in.b)); }});
-        all.push_back({"max", name, [=](In in) { return std::max(t.integer(in.a), t.integer(in.b)); }});
-    }
-    all.push_back({"inc", "u32", [](In in) { return in.a >= in.b ? 0 : in.a + 1; }});
-    all.push_back({"dec", "u32", [](In in) { return in.a == 0 || in.a > in.b ? in.b : in.a - 1; }});
-    for (const char* name : {"f16", "f16x2", "f32", "f64"}) {
-        const Type t = type_named(name);
-        all.push_back({t.bits == 16 ? "add.noftz" : "add", name, elementwise(t, [=](In in) {
-                           const auto sum = [&](Modifiers m) {
-                               return m.result(t, [&] { return m.input(t, in.a) + m.input(t, in.b); }).bits;
-                           };
-                           // Whether f32 is flushed depends on the state space and on the implementation.
-                           return Expected::either(sum({}), sum({.ftz = t.bits == 32}));
-                       })});
-    }
-    return all;
-}
-
-FORM_FAMILY(atomics) {
-    constexpr const char* orders[] = {"", ".relaxed.gpu", ".acquire.cta", ".release.sys", ".acq_rel.gpu"};
-    unsigned count = 0;
-    for (const Atomic& atomic : all_atomics()) {
-        const Type& t = type_named(atomic.type);
-        const unsigned bits = t.bits * t.elements;
-        const bool compares = atomic.operation == "cas";
-        for (const Place& place : atomic_places) {
-            const std::string address = format("[{}+{}]", place.address, bits / 8);
-            const auto add = [&](const std::string& instruction) {
-                family.add(format("st{0}.b{1} {2}, a; {3}", place.space, bits, address, instruction),
-                           repeated(atomic.type, 4), atomic.update);
-            };
-            const std::string load = format("ld{}.b{} d, {};", place.space, bits, address);
-            const std::string suffix = format("{}.{}.{}", place.space, atomic.operation, atomic.type);
-            // A wrong old value spoils the result too.
-            add(
-                format("{{ .reg .b{5} old; atom{0}{1} old, {2}, b{3}; {4} xor.b{5} old, old, a; "
-                       "xor.b{5} d, d, old; }}",
-                       orders[count++ % std::size(orders)], suffix, address, compares ? ", c" : "", load, bits));
-            if (!compares && atomic.operation != "exch" && *place.space) {
-                add(format("red{} {}, b; {}", suffix, address, load));
-            }
-        }
-    }
 }
 
 FORM_FAMILY(calls) {
@@ -228,6 +170,11 @@ FORM_FAMILY(calls) {
         "u32 u32", [](In in) { return in.a & 1   ? 20
                                       : in.a & 2 ? 30
                                                  : 10; });
+    family.add(
+        "mov.u32 r, %ctaid.x; and.b32 r, r, 1; targets: .branchtargets even, odd; mov.b32 d, a; brx.idx.uni r, "
+        "targets; "
+        "odd: not.b32 d, d; even:",
+        "u32 u32", [](In in) { return in.thread / form_block_threads % 2 ? ~in.a : in.a; });
 }
 
 }  // namespace

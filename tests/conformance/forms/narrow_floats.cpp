@@ -8,6 +8,7 @@ namespace conformance {
 namespace {
 
 using In = const Inputs&;
+using namespace std::string_literals;
 
 const Type& single() { return type_named("f32"); }
 
@@ -97,8 +98,9 @@ FORM_FAMILY(narrow_conversions) {
 
     const Type brain = type_named("bf16");
     for (const Modifiers m : all_modifiers(true, false, false)) {
-        for (const std::string name : {"f16", "f32", "f64", "s16", "u32", "s32", "u64", "s64"}) {
+        for (const std::string name : {"f16", "f32", "f64", "u8", "s8", "u16", "s16", "u32", "s32", "u64", "s64"}) {
             const Type t = type_named(name);
+            if (t.bits == 8 && m.rounding != Rounding::rn) continue;
             family.add(format("cvt{}.bf16.{}", m.text(), name), "bf16 " + name, [=](In in) {
                 return brain.encode(t.is_float() ? t.real(in.a) : static_cast<Real>(t.integer(in.a)), m.rounding);
             });
@@ -113,7 +115,12 @@ FORM_FAMILY(narrow_conversions) {
         family.add(format("cvt{}.f16.bf16", m.text()), "f16 bf16",
                    [=](In in) { return type_named("f16").encode(brain.real(in.a), m.rounding); });
         family.add(format("cvt{}i.bf16.bf16", m.text()), "bf16 bf16", [=](In in) { return brain.encode(whole(in.a)); });
-        for (const std::string name : {"s16", "u32", "s64"}) {
+        for (const std::string name : {"f32", "f64"}) {
+            family.add(format("cvt{}.{}.bf16", m.text(), name), name + " bf16",
+                       [=](In in) { return type_named(name).encode(brain.real(in.a)); });
+        }
+        for (const std::string& name : {in_turn(static_cast<size_t>(m.rounding), {"u8", "s8", "u16", "s32"}),
+                                        in_turn(static_cast<size_t>(m.rounding), {"s64", "u64"}), "s16"s, "u32"s}) {
             const Type t = type_named(name);
             family.add(format("cvt{}i.{}.bf16", m.text(), name), name + " bf16", [=](In in) -> uint64_t {
                 if (brain.is_nan(in.a)) return t.bits == 64 ? t.sign_bit() : 0;
@@ -173,9 +180,21 @@ FORM_FAMILY(narrow_arithmetic) {
         family.add("fma.rn.oob." + name, repeated(name, 4), elementwise(t, [=](In in) {
                        return (in.a & 0x7fff) == 0x7ff7 || (in.b & 0x7fff) == 0x7ff7 ? 0 : fused(in);
                    }));
+        const bool saturates = name == "f16";
+        family.add(format("fma.rn.oob.{}.{}", saturates ? "sat" : "relu", name), repeated(name, 4),
+                   elementwise(t, [=](In in) -> Expected {
+                       if ((in.a & 0x7fff) == 0x7ff7 || (in.b & 0x7fff) == 0x7ff7) return 0;
+                       const Real exact = t.real(fused(in));
+                       return saturates ? Modifiers{.sat = true}.result(t, [&] { return exact; })
+                                        : rounded(t, exact, Rounding::rn, true, false);
+                   }));
         for (const unsigned flags : {0, 1, 2, 3}) add_extremes(family, t, flags & 1, flags & 2);
     }
     for (const unsigned flags : {0, 1, 2, 3}) add_extremes(family, single(), flags & 1, flags & 2);
+    family.add("max.ftz.xorsign.abs.f32", repeated("f32", 3), [](In in) {
+        const auto size = [](uint64_t bits) { return std::fabs(single().real(single().flush(bits))); };
+        return single().encode(std::fmax(size(in.a), size(in.b))) | ((in.a ^ in.b) & single().sign_bit());
+    });
 
     for (const std::string name : {"f16", "bf16"}) {
         const Type t = type_named(name);
@@ -257,6 +276,25 @@ FORM_FAMILY(newest_floats) {
             });
         }
     }
+    const Modifiers flushing{.ftz = true};
+    family.add(
+        "mov.b64 x, {b, a}; mov.b64 y, {a, b}; add.ftz.f32x2 x, x, y; mov.b64 {_, d}, x;", repeated("f32", 3),
+        [=](In in) { return flushing.result(t, [&] { return flushing.input(t, in.a) + flushing.input(t, in.b); }); });
+    family.add(
+        "mov.b64 x, {a, b}; mov.b64 y, {b, c}; mov.b64 z, {c, a}; fma.rn.ftz.f32x2 x, x, y, z; mov.b64 {d, _}, x;",
+        repeated("f32", 4), [=](In in) {
+            return flushing.result(
+                t, [&] { return std::fma(flushing.input(t, in.a), flushing.input(t, in.b), flushing.input(t, in.c)); });
+        });
+    family.add("fma.rn.sat.f32.f16", "f32 f16 f16 f32", [=](In in) {
+        const Type& half = type_named("f16");
+        return Modifiers{.sat = true}.result(t,
+                                             [&] { return std::fma(half.real(in.a), half.real(in.b), t.real(in.c)); });
+    });
+    family.add("min.ftz.abs.f32", repeated("f32", 4), [=](In in) {
+        const auto size = [&](uint64_t bits) { return std::fabs(flushing.input(t, bits)); };
+        return t.encode(std::fmin(std::fmin(size(in.a), size(in.b)), size(in.c)));
+    });
     family.add("min.NaN.abs.f32", repeated("f32", 4), [=](In in) {
         const auto [least, most] = std::minmax({in.a & ~t.sign_bit(), in.b & ~t.sign_bit(), in.c & ~t.sign_bit()});
         return t.is_nan(most) ? most : least;

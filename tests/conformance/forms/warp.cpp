@@ -99,12 +99,12 @@ FORM_FAMILY(barriers) {
         return std::count_if(block, block + form_block_threads, [](In other) { return other.b != 0; });
     };
     const std::string test = "setp.ne.u32 p, b, 0; ";
-    for (const char* barrier : {"bar", "barrier", "barrier.cta"}) {
+    for (const auto& [barrier, aligned] : {std::pair("bar.cta", ""), {"barrier", ""}, {"barrier.cta", ".aligned"}}) {
         for (const char* operands : {"0", "3, 128"}) {
-            family.add(test + format("{}.red.popc.u32 d, {}, p;", barrier, operands), "u32 u32 u32", count);
-            family.add(test + format("{}.red.and.pred d, {}, p;", barrier, operands), "pred u32 u32",
+            family.add(test + format("{}.red.popc{}.u32 d, {}, p;", barrier, aligned, operands), "u32 u32 u32", count);
+            family.add(test + format("{}.red.and{}.pred d, {}, p;", barrier, aligned, operands), "pred u32 u32",
                        [=](In in) { return count(in) == form_block_threads; });
-            family.add(test + format("{}.red.or.pred d, {}, !p;", barrier, operands), "pred u32 u32",
+            family.add(test + format("{}.red.or{}.pred d, {}, !p;", barrier, aligned, operands), "pred u32 u32",
                        [=](In in) { return count(in) != form_block_threads; });
         }
     }
@@ -122,6 +122,7 @@ FORM_FAMILY(barriers) {
 }
 
 FORM_FAMILY(special_registers) {
+    family.target = "sm_90";
     const auto add = [&](const char* name, const Reference& reference) {
         family.add(format("mov.u32 d, {};", name), "u32", reference);
     };
@@ -134,6 +135,8 @@ FORM_FAMILY(special_registers) {
     add("%laneid", [](In in) { return in.lane(); });
     add("WARP_SZ", [](In) { return 32; });
     add("%dynamic_smem_size", [](In) { return 0; });
+    add("%envreg0", [](In) { return Expected::anything(); });
+    add("%pm3", [](In) { return Expected::anything(); });
     add("%lanemask_eq", [](In in) { return 1U << in.lane(); });
     add("%lanemask_lt", [](In in) { return (1U << in.lane()) - 1; });
     add("%lanemask_le", [](In in) { return (2U << in.lane()) - 1; });
@@ -144,6 +147,31 @@ FORM_FAMILY(special_registers) {
     family.add("mov.u32 r, %warpid; mov.u32 s, %nwarpid; setp.lt.u32 d, r, s;", "pred", holds);
     family.add("mov.u64 x, %clock64; mov.u64 y, %clock64; setp.le.u64 d, x, y;", "pred", holds);
     family.add("mov.u64 x, %globaltimer; mov.u64 y, %globaltimer; setp.le.u64 d, x, y;", "pred", holds);
+    for (const char* name : {"clock", "globaltimer_lo"}) {
+        family.add(
+            format(
+                "mov.u64 x, %{}; mov.u32 r, %{}; mov.u64 y, %{}; sub.u64 y, y, x; cvt.u32.u64 s, x; sub.u32 r, r, s; "
+                "cvt.u64.u32 x, r; setp.le.u64 d, x, y;",
+                *name == 'c' ? "clock64" : "globaltimer", name, *name == 'c' ? "clock64" : "globaltimer"),
+            "pred", holds);
+    }
+    for (const auto& [whole, high] : {std::pair("clock64", "clock_hi"), {"globaltimer", "globaltimer_hi"}}) {
+        family.add(
+            format("mov.u64 x, %{0}; mov.u32 r, %{1}; mov.u64 y, %{0}; mov.b64 {{_, s}}, x; mov.b64 {{_, t}}, y; "
+                   "setp.le.u32 p, s, r; setp.le.and.u32 d, r, t, p;",
+                   whole, high),
+            "pred", holds);
+    }
+    family.add("mov.u64 x, %gridid; match.all.sync.b64 r|d, x, -1;", "pred", holds);
+    family.add("mov.u64 d, %current_graph_exec;", "u64", [](In) { return 0; });
+    family.add(
+        "mov.u32 r, %total_smem_size; mov.u32 s, %aggr_smem_size; setp.ge.u32 p, r, 4096; setp.ge.and.u32 d, s, r, p;",
+        "pred", holds);
+    family.add(
+        "mov.u32 r, %reserved_smem_offset_begin; mov.u32 s, %reserved_smem_offset_end; mov.u32 t, "
+        "%reserved_smem_offset_cap; "
+        "mov.u32 u, %reserved_smem_offset_0; sub.u32 s, s, r; setp.le.u32 d, s, t;",
+        "pred", holds);
     family.add("activemask.b32 r; shr.u32 r, r, lane; and.b32 d, r, 1;", "b32", holds);
 }
 

@@ -57,20 +57,26 @@ namespace {
 
 using Descriptor = CUDA_ARRAY3D_DESCRIPTOR;
 
-/// A video format with a plane of brightness, and a smaller one of colour pairs.
+/// A video format with a plane of brightness, and then one plane of colour pairs or one for each colour.
 struct PlanarFormat {
     CUarray_format channel;
-    uint32_t rows_per_colour_row;
+    uint32_t colour_width, colour_height;  ///< of the pixels that share a colour
+    uint32_t colour_planes = 1;
 };
 
 std::optional<PlanarFormat> planar(CUarray_format format) {
+    constexpr CUarray_format narrow = CU_AD_FORMAT_UNSIGNED_INT8, wide = CU_AD_FORMAT_UNSIGNED_INT16;
     switch (format) {
-    case CU_AD_FORMAT_NV12: return PlanarFormat{CU_AD_FORMAT_UNSIGNED_INT8, 2};
-    case CU_AD_FORMAT_NV16: return PlanarFormat{CU_AD_FORMAT_UNSIGNED_INT8, 1};
+    case CU_AD_FORMAT_NV12: return PlanarFormat{narrow, 2, 2};
+    case CU_AD_FORMAT_NV16: return PlanarFormat{narrow, 2, 1};
     case CU_AD_FORMAT_P010:
-    case CU_AD_FORMAT_P016: return PlanarFormat{CU_AD_FORMAT_UNSIGNED_INT16, 2};
+    case CU_AD_FORMAT_P016: return PlanarFormat{wide, 2, 2};
     case CU_AD_FORMAT_P210:
-    case CU_AD_FORMAT_P216: return PlanarFormat{CU_AD_FORMAT_UNSIGNED_INT16, 1};
+    case CU_AD_FORMAT_P216: return PlanarFormat{wide, 2, 1};
+    case CU_AD_FORMAT_YUV444_8bit_SemiPlanar: return PlanarFormat{narrow, 1, 1};
+    case CU_AD_FORMAT_YUV444_16bit_SemiPlanar: return PlanarFormat{wide, 1, 1};
+    case CU_AD_FORMAT_Y444_PLANAR8: return PlanarFormat{narrow, 1, 1, 2};
+    case CU_AD_FORMAT_Y444_PLANAR10: return PlanarFormat{wide, 1, 1, 2};
     default: return std::nullopt;
     }
 }
@@ -169,11 +175,12 @@ void api::cuArray3DCreate_v2(CUarray* result, const Descriptor* descriptor) {
         *result = handle_of(*array);
         return;
     }
-    require(d.Depth == 0 && d.Height > 0 && d.Width % 2 == 0 && d.Height % video->rows_per_colour_row == 0,
+    require(d.Depth == 0 && d.Height > 0 && d.Width % video->colour_width == 0 && d.Height % video->colour_height == 0,
             "a video frame is two-dimensional, with whole colour samples");
-    auto planes =
-        make_parts(context, {{d.Width, d.Height, 0, video->channel, 1, d.Flags},
-                             {d.Width / 2, d.Height / video->rows_per_colour_row, 0, video->channel, 2, d.Flags}});
+    std::vector<Descriptor> shapes{{d.Width, d.Height, 0, video->channel, 1, d.Flags}};
+    shapes.resize(1 + video->colour_planes, {d.Width / video->colour_width, d.Height / video->colour_height, 0,
+                                             video->channel, 2 / video->colour_planes, d.Flags});
+    auto planes = make_parts(context, shapes);
     const auto frame = create<Array>(context, d, planes[0]->format);
     frame->memory = planes[0]->memory;
     frame->planes = std::move(planes);

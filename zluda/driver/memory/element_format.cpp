@@ -27,6 +27,12 @@ ElementFormat ElementFormat::of(CUarray_format format, unsigned channels) {
     case CU_AD_FORMAT_SIGNED_INT32: return plain(Channel::signed_integer, 4);
     case CU_AD_FORMAT_HALF: return plain(Channel::floating, 2);
     case CU_AD_FORMAT_FLOAT: return plain(Channel::floating, 4);
+    case CU_AD_FORMAT_YUY2: return {Channel::unsigned_integer, 1, 2};
+    case CU_AD_FORMAT_AYUV: return {Channel::unsigned_integer, 1, 4};
+    case CU_AD_FORMAT_Y210:
+    case CU_AD_FORMAT_Y216: return {Channel::unsigned_integer, 2, 2};
+    case CU_AD_FORMAT_Y416: return {Channel::unsigned_integer, 2, 4};
+    case CU_AD_FORMAT_Y410:
     case CU_AD_FORMAT_UNORM_INT_101010_2: return {Channel::unorm_10_10_10_2, 1, 4, normalised};
     case CU_AD_FORMAT_BC1_UNORM: return {Channel::bc1, 1, 4, normalised};
     case CU_AD_FORMAT_BC2_UNORM: return {Channel::bc2, 1, 4, normalised};
@@ -38,12 +44,13 @@ ElementFormat ElementFormat::of(CUarray_format format, unsigned channels) {
     case CU_AD_FORMAT_BC4_SNORM: return {Channel::bc4_signed, 1, 1, normalised};
     case CU_AD_FORMAT_BC5_UNORM: return {Channel::bc5_unsigned, 1, 2, normalised};
     case CU_AD_FORMAT_BC5_SNORM: return {Channel::bc5_signed, 1, 2, normalised};
-    default: break;
+    case CU_AD_FORMAT_BC6H_UF16: return {Channel::bc6h_unsigned, 1, 4};
+    case CU_AD_FORMAT_BC6H_SF16: return {Channel::bc6h_signed, 1, 4};
+    case CU_AD_FORMAT_BC7_UNORM: return {Channel::bc7, 1, 4, normalised};
+    case CU_AD_FORMAT_BC7_UNORM_SRGB: return {Channel::bc7, 1, 4, srgb};
+    default:
+        reject(CUDA_ERROR_INVALID_VALUE, "the format is unknown, or has planes, which only a plain array can have");
     }
-    require(format >= CU_AD_FORMAT_BC6H_UF16 && format <= CU_AD_FORMAT_YUV444_16bit_SemiPlanar,
-            "the format is unknown");
-    fail(Status::not_supported, "array format {:#x} is not supported: textures cannot read BC6H, BC7 or packed video",
-         static_cast<unsigned>(format));
 }
 
 ElementFormat ElementFormat::of(CUresourceViewFormat format) {

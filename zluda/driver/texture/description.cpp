@@ -5,6 +5,7 @@
 
 #include "zluda/driver/memory/allocation.h"
 #include "zluda/driver/memory/array.h"
+#include "zluda/driver/texture/bptc_tables.h"
 
 namespace zluda::driver {
 namespace {
@@ -18,10 +19,10 @@ struct Storage {
     unsigned flags = 0;
 };
 
-Storage storage_of(std::span<const std::shared_ptr<Array>> levels) {
+Storage storage_of(std::span<const std::shared_ptr<Array>> levels, unsigned flags = 0) {
     const Array& first = *levels.front();
     require(first.planes.empty(), "a video frame is read through its planes");
-    Storage storage{first.format};
+    Storage storage{first.format, {}, flags};
     if (first.descriptor.Flags & CUDA_ARRAY3D_LAYERED) storage.flags |= Image::layered;
     if (first.descriptor.Flags & CUDA_ARRAY3D_CUBEMAP) storage.flags |= Image::cube;
     for (const auto& level : levels) {
@@ -45,7 +46,7 @@ Storage storage_of(const Device& device, const CUDA_RESOURCE_DESC& resource) {
     switch (resource.resType) {
     case CU_RESOURCE_TYPE_ARRAY: return storage_of({{find<Array>(resource.res.array.hArray)}});
     case CU_RESOURCE_TYPE_MIPMAPPED_ARRAY:
-        return storage_of(find<MipmappedArray>(resource.res.mipmap.hMipmappedArray)->levels);
+        return storage_of(find<MipmappedArray>(resource.res.mipmap.hMipmappedArray)->levels, Image::mipmapped);
     case CU_RESOURCE_TYPE_LINEAR: {
         const auto& linear = resource.res.linear;
         const auto format = ElementFormat::of(linear.format, linear.numChannels);
@@ -101,9 +102,10 @@ void apply_view(Storage& storage, const CUDA_RESOURCE_VIEW_DESC& view) {
     }
 }
 
-Image image_of(const Storage& storage) {
+Image image_of(const Storage& storage, ptx::ImageKind kind) {
     const ElementFormat& format = storage.format;
     Image image{format.channel, format.channel_bytes, format.channels, storage.flags | format.image_flags};
+    image.kind = kind;
     image.level_count = storage.levels.size();
     std::ranges::copy(storage.levels, image.levels);
     return image;
@@ -118,7 +120,7 @@ Image describe_texture(const Device& device, const CUDA_RESOURCE_DESC& resource,
         require(resource.resType <= CU_RESOURCE_TYPE_MIPMAPPED_ARRAY, "only an array can have a view");
         apply_view(storage, *view);
     }
-    Image image = image_of(storage);
+    Image image = image_of(storage, ptx::ImageKind::texture);
     const bool is_integer =
         image.channel == Image::Channel::unsigned_integer || image.channel == Image::Channel::signed_integer;
     if (is_integer && image.channel_bytes < 4 && !(sampling.flags & CU_TRSF_READ_AS_INTEGER)) {
@@ -151,7 +153,14 @@ Image describe_surface(const Device& device, const CUDA_RESOURCE_DESC& resource)
     require(resource.resType == CU_RESOURCE_TYPE_ARRAY, "a surface needs an array");
     const Storage storage = storage_of(device, resource);
     require(storage.format.side() == 1, "a surface cannot be block-compressed");
-    return image_of(storage);
+    return image_of(storage, ptx::ImageKind::surface);
+}
+
+std::string bytes_of(const Image& image) {
+    std::string bytes(reinterpret_cast<const char*>(&image), sizeof image);
+    if (image.channel >= Image::Channel::bc6h_unsigned)
+        bytes.append(reinterpret_cast<const char*>(&bptc_tables()), sizeof(ptx::BptcTables));
+    return bytes;
 }
 
 void api::cuDeviceGetTexture1DLinearMaxWidth(size_t* width, CUarray_format format, unsigned channels, CUdevice device) {

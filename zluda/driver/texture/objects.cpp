@@ -7,19 +7,21 @@ namespace zluda::driver {
 namespace {
 
 struct ImageObject {
+    uint64_t bytes;
     Buffer memory;
     CUDA_RESOURCE_DESC resource;
     std::optional<CUDA_TEXTURE_DESC> sampling;  ///< a surface has none
     std::optional<CUDA_RESOURCE_VIEW_DESC> view;
 
-    ImageObject(Device& device, const CUDA_RESOURCE_DESC& its_resource)
-        : memory(device, sizeof(ptx::Image)), resource(its_resource) {}
+    ImageObject(Device& device, const CUDA_RESOURCE_DESC& its_resource, std::string_view description)
+        : bytes(description.size()), memory(device, bytes), resource(its_resource) {
+        device.write(memory.address, description);
+    }
 };
 
-Address publish(Context& context, const std::shared_ptr<ImageObject>& object, const ptx::Image& image) {
+Address publish(Context& context, const std::shared_ptr<ImageObject>& object) {
     const Address address = object->memory.address;
-    context.device.write(address, {reinterpret_cast<const char*>(&image), sizeof image});
-    add_allocation({Allocation::Origin::image_object, backend::MemoryKind::device, address, sizeof image,
+    add_allocation({Allocation::Origin::image_object, backend::MemoryKind::device, address, object->bytes,
                     &context.device, &context.root(), object});
     return address;
 }
@@ -54,17 +56,17 @@ void api::cuTexObjectCreate(CUtexObject* result, const CUDA_RESOURCE_DESC* resou
     required(result);
     const auto context = current_context();
     const ptx::Image image = describe_texture(context->device, required(resource), required(sampling), view);
-    const auto object = std::make_shared<ImageObject>(context->device, *resource);
+    const auto object = std::make_shared<ImageObject>(context->device, *resource, bytes_of(image));
     object->sampling = *sampling;
     if (view) object->view = *view;
-    *result = publish(*context, object, image);
+    *result = publish(*context, object);
 }
 
 void api::cuSurfObjectCreate(CUsurfObject* result, const CUDA_RESOURCE_DESC* resource) {
     required(result);
     const auto context = current_context();
     const ptx::Image image = describe_surface(context->device, required(resource));
-    *result = publish(*context, std::make_shared<ImageObject>(context->device, *resource), image);
+    *result = publish(*context, std::make_shared<ImageObject>(context->device, *resource, bytes_of(image)));
 }
 
 void api::cuTexObjectDestroy(CUtexObject texture) { destroy(texture, true); }

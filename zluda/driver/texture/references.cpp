@@ -15,6 +15,8 @@ public:
 
     /// Has the next launch bring the variable up to date.
     void changed();
+    /// Takes what the variable's initializer says.
+    virtual void start_with(uint32_t /*settings*/) {}
 
     std::weak_ptr<Module> module;
     size_t variable = 0;
@@ -36,12 +38,12 @@ void Reference::changed() {
 void Reference::upload(Stream& stream) {
     if (!resource) return;
     struct Upload {
-        ptx::Image image;
+        std::string image;
         Address address;
     };
-    if (!description_) description_ = std::make_shared<Buffer>(context->device, sizeof(ptx::Image));
-    const auto data = std::make_shared<Upload>(describe(), description_->address);
-    stream.queue().copy({data->address, address_of(&data->image), sizeof data->image});
+    if (!description_) description_ = std::make_shared<Buffer>(context->device, max_image_bytes);
+    const auto data = std::make_shared<Upload>(bytes_of(describe()), description_->address);
+    stream.queue().copy({data->address, address_of(data->image.data()), data->image.size()});
     stream.queue().copy(
         {module.lock()->variable_addresses()[variable], address_of(&data->address), sizeof data->address});
     // Launches in other streams must find it too.
@@ -54,6 +56,17 @@ public:
     using Handle = CUtexref;
     static constexpr const char* kind = "texture reference";
     using Reference::Reference;
+
+    void start_with(uint32_t settings) override {
+        for (unsigned axis = 0; axis < 3; ++axis) {
+            const uint32_t mode = (settings >> ptx::addressing_bits * axis) % (1 << ptx::addressing_bits);
+            // CUDA lacks OpenGL's way to clamp.
+            sampling.addressMode[axis] =
+                mode > CU_TR_ADDRESS_MODE_BORDER ? CU_TR_ADDRESS_MODE_CLAMP : static_cast<CUaddress_mode>(mode);
+        }
+        if (settings & ptx::sets_linear_filter) sampling.filterMode = CU_TR_FILTER_MODE_LINEAR;
+        if (settings & ptx::sets_normalized) sampling.flags = CU_TRSF_NORMALIZED_COORDINATES;
+    }
 
     void bind(const CUDA_RESOURCE_DESC& wanted) {
         describe_texture(context->device, wanted, {}, nullptr);
@@ -94,7 +107,10 @@ typename Specific::Handle reference_in(CUmodule handle, const char* name, ptx::V
     }
     std::shared_ptr<Object>& known = module->references[*index];
     if (!known) {
+        uint32_t settings = 0;
+        module->image->program().initial_bytes(*index, {}).copy(reinterpret_cast<char*>(&settings), sizeof settings);
         const auto reference = create<Specific>(module->context);
+        reference->start_with(settings);
         reference->module = module;
         reference->variable = *index;
         known = reference;
