@@ -3,6 +3,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+ROUNDS = 3
 SIZES = ("512", "1024", "2048")
 OFFLOADED, OWN_PATH = ("-ngl", "99"), ("-ngl", "0", "-dev", "none")
 
@@ -30,9 +32,15 @@ def main(build: Path, tools: Path, cache: str) -> None:
     def measure(*arguments: str | Path) -> Any:
         return run(tools / "pytorch/bin/python", "-B", Path(__file__).with_name("measure.py"), *arguments)
 
+    def in_turns(*sides: tuple[str | Path, ...]) -> list[dict[str, float]]:
+        """Medians for each side. They take turns, so that a slow spell of the machine does not fall on one alone."""
+        rounds = [[measure(*side) for side in sides] for _ in range(ROUNDS)]
+        return [{key: statistics.median(r[key] for r in runs) for key in runs[0]} for runs in zip(*rounds, strict=True)]
+
     print("| Measure | CPU device | Own CPU path | Ratio |\n|---|---|---|---|")
     for batch in ("1", "8"):
-        own, cold, warm = (measure("resnet", device, batch) for device in ("cpu", "cuda", "cuda"))
+        cold = measure("resnet", "cuda", batch)
+        warm, own = in_turns(("resnet", "cuda", batch), ("resnet", "cpu", batch))
         if batch == "1":
             row("ResNet-18, seconds to the first result, empty cache", cold["first"], own["first"])
             row("ResNet-18, seconds to the first result, warm cache", warm["first"], own["first"])
@@ -40,7 +48,7 @@ def main(build: Path, tools: Path, cache: str) -> None:
         row(f"ResNet-18, batch {batch}, peak MB", warm["megabytes"], own["megabytes"])
 
     openblas = build / "lib/zluda/openblas/libscipy_openblas.so"
-    ours, theirs = measure("sgemm", "cublas", *SIZES), measure("sgemm", openblas, *SIZES)
+    ours, theirs = in_turns(("sgemm", "cublas", *SIZES), ("sgemm", openblas, *SIZES))
     for size in SIZES:
         row(f"cublasSgemm of order {size}, ms", ours[size] * 1e3, theirs[size] * 1e3)
 
