@@ -18,8 +18,8 @@
 namespace {
 
 std::atomic<int> calls_left = 0, failure = 0;
-std::atomic<const char*> failed_call = nullptr;
 void (*watcher)(const char*) = nullptr;
+std::atomic<const char*> failed_call = nullptr, counted_function = nullptr;
 
 /// All arguments are integers or pointers.
 using Word = uintptr_t;
@@ -28,7 +28,7 @@ using Word = uintptr_t;
 #define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m
 
 int forward(const char* name, PARAMETERS) {
-    static void* const vendor = dlopen(std::getenv("ZLUDA_TEST_VENDOR"), RTLD_NOW | RTLD_DEEPBIND);
+    static void* const vendor = dlopen(std::getenv("ZLUDA_TEST_VENDOR"), RTLD_NOW);
     const auto function = reinterpret_cast<int (*)(PARAMETERS)>(dlsym(vendor, name));
     if (watcher) watcher(name);
     // A real wait reports a failure once the work has ended, and a real release frees what it can.
@@ -36,7 +36,9 @@ int forward(const char* name, PARAMETERS) {
     for (const char* word : {"Synchronize", "Query", "Free", "Destroy", "Unload", "Unregister", "HostSignal"})
         takes_effect |= std::string_view(name).find(word) != std::string_view::npos;
     if (const int result = takes_effect ? function(ARGUMENTS) : 0) return result;
-    if (--calls_left != 0) return takes_effect ? 0 : function(ARGUMENTS);
+    const char* counted = counted_function;
+    if ((counted && std::string_view(name) != counted) || --calls_left != 0)
+        return takes_effect ? 0 : function(ARGUMENTS);
     failed_call = name;
     return failure;
 }
@@ -45,14 +47,20 @@ int forward(const char* name, PARAMETERS) {
 
 #define EXPORT extern "C" [[gnu::visibility("default")]]
 
-/// The call with this number from now, counting from 1, gives `code`. Returns the one that has failed before, if any.
-EXPORT const char* fail_call(int number, int code) {
+/// The call with this number from now, counting from 1, gives `code`. With a `function`, only its calls count.
+/// Returns the one that has failed before, if any.
+EXPORT const char* fail_call(int number, int code, const char* function) {
+    counted_function = function;
     failure = code;
     calls_left = number;
     return failed_call.exchange(nullptr);
 }
 
 EXPORT void watch_calls(void (*function)(const char*)) { watcher = function; }
+
+#define X(name, ...) #name " "
+EXPORT const char* function_names() { return FUNCTIONS(X); }
+#undef X
 
 #define X(name, ...)                                  \
     EXPORT int forward_##name(PARAMETERS) asm(#name); \

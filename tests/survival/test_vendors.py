@@ -12,8 +12,8 @@ def fail_each_call(library, codes):
     import sys
     from ctypes import CDLL, byref, c_char_p, c_float, c_int, c_size_t, c_void_p
 
-    fail_call = CDLL(library).fail_call
-    fail_call.restype = c_char_p
+    fail_call, function_names = CDLL(library).fail_call, CDLL(library).function_names
+    fail_call.restype = function_names.restype = c_char_p
 
     def work():
         cuda = Cuda(opens=False)
@@ -45,9 +45,9 @@ def fail_each_call(library, codes):
     # A process starts the driver once, so those calls fail in children.
     for number in itertools.count(1):
         if os.fork() == 0:
-            fail_call(number, codes[0])
+            fail_call(number, codes[0], None)
             code = Cuda(opens=False).raw.cuInit(0)
-            if not (name := fail_call(0, 0)):
+            if not (name := fail_call(0, 0, None)):
                 os._exit(3 if code == 0 else 1)
             print(name.decode(), flush=True)
             os._exit(0)
@@ -56,14 +56,17 @@ def fail_each_call(library, codes):
             break
         assert status == 0, f"call {number} of the start"
     assert work()
-    for number in itertools.count(1):
-        print(f"call {number}", file=sys.stderr, flush=True)
-        fail_call(number, codes[number % len(codes)])
-        succeeded = work()
-        if not (name := fail_call(0, 0)):
-            break
-        print(name.decode(), flush=True)
-    assert succeeded
+    # How often events are asked and reused depends on timing, so each function has a count of its own.
+    turns, functions = itertools.cycle(codes), function_names().split()
+    for function in functions:
+        for number in itertools.count(1):
+            print(f"call {number} of {function.decode()}", file=sys.stderr, flush=True)
+            fail_call(number, next(turns), function)
+            succeeded = work()
+            if not fail_call(0, 0, None):
+                break
+            print(function.decode(), flush=True)
+        assert succeeded
 
 
 class Vendors(Case):

@@ -134,11 +134,21 @@ std::shared_ptr<backend::Event> Stream::mark() {
 
 std::shared_ptr<backend::Event> Stream::keep(std::shared_ptr<const void> resource) {
     release_finished();
-    return kept_.emplace_back(mark(), std::move(resource)).first;
+    // If the mark fails, the work is still under way, and the resource stays until a later mark has passed.
+    auto& [event, kept] = kept_.emplace_back(nullptr, std::move(resource));
+    return event = mark();
 }
 
 void Stream::release_finished() {
-    while (!kept_.empty() && has_passed(*kept_.front().first)) kept_.pop_front();
+    while (true) {
+        const auto marked = std::ranges::find_if(kept_, [](const auto& entry) { return entry.first != nullptr; });
+        try {
+            if (marked == kept_.end() || !marked->first->is_reached()) return;
+        } catch (const Error&) {
+            return;  // A question that fails does not show that the work has ended.
+        }
+        for (auto count = marked - kept_.begin(); count >= 0 && !kept_.empty(); --count) kept_.pop_front();
+    }
 }
 
 void Stream::synchronize() {

@@ -125,7 +125,12 @@ bool stage_source(CopyCommand& command, Stream& stream) {
     }
     slice.source = address_of(staged->data());
     slice.source_pitch = slice.row_bytes;
-    run(command, stream);
+    try {
+        run(command, stream);
+    } catch (const Error&) {
+        stream.keep(staged);  // Some of its rows may have been queued.
+        throw;
+    }
     stream.keep(staged);
     return true;
 }
