@@ -1,11 +1,12 @@
 # scripts/test-sanitized and scripts/fuzz use these builds.
 add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=${ZLUDA_SANITIZE} -fno-sanitize-recover=all)
-add_link_options(-fsanitize=${ZLUDA_SANITIZE})
+# The test programs are not built with the sanitizer, so they preload its runtime, which all else must then share.
+execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=lib/linux
+    OUTPUT_VARIABLE sanitizer_folder OUTPUT_STRIP_TRAILING_WHITESPACE)
+add_link_options(-fsanitize=${ZLUDA_SANITIZE} -shared-libsan "LINKER:-rpath,${sanitizer_folder}")
 if(ZLUDA_SANITIZE MATCHES address)
     # A program may pass any number as one of CUDA's enumerations, which we then check.
     add_compile_options(-fno-sanitize=enum)
-    # The test programs are not built with the sanitizer, so the driver brings all of its runtime.
-    string(APPEND CMAKE_SHARED_LINKER_FLAGS " -shared-libsan")
 endif()
 
 # Code that a fuzzer should explore.

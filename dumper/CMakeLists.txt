@@ -10,6 +10,11 @@ add_custom_command(OUTPUT "${generated}/dump_exports.cpp" "${generated}/dump_dri
 file(GLOB library_sources CONFIGURE_DEPENDS library/*.cpp)
 zluda_replacement(zluda_dumper cuda 1 "cu*" ${library_sources} "${generated}/dump_exports.cpp")
 set_source_files_properties("${generated}/dump_exports.cpp" PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+if(ZLUDA_SANITIZE MATCHES undefined)
+    # It passes on the calls of private tables as plain words.
+    set_source_files_properties(library/entry_points.cpp PROPERTIES
+        COMPILE_OPTIONS -fno-sanitize=function SKIP_PRECOMPILE_HEADERS ON)
+endif()
 set_target_properties(zluda_dumper PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${ZLUDA_DUMP_DIR}" RUNTIME_OUTPUT_DIRECTORY "${ZLUDA_DUMP_DIR}")
 target_link_libraries(zluda_dumper PRIVATE zluda_api zluda_common)

@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 
-from harness import BUILD, LIBRARIES, PROGRAMS, ZLUDA, Case
+from harness import BUILD, LIBRARIES, PROGRAMS, ZLUDA, Case, not_sanitized
 
 PTX = """\
 .version 8.0
@@ -156,6 +156,7 @@ class Selftest(Case):
 
 
 class Library(Case):
+    @not_sanitized("it needs that runtime and its C++ library")
     def test_it_exports_only_cudas_names_and_needs_only_the_c_library(self):
         driver = LIBRARIES / "libcuda.so.1"
         symbols = subprocess.check_output(["nm", "-D", "--defined-only", "--just-symbols", driver], text=True).split()

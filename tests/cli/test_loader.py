@@ -40,7 +40,9 @@ for _ in range(600):
 
     def test_an_nvcc_under_the_command_keeps_ptx_in_machine_code(self):
         (self.folder / "k.cu").write_text('extern "C" __global__ void k(int* p) { *p = 1; }')
-        self.zluda("run", os.environ["NVCC"], "-cubin", "-arch=sm_80", "k.cu", "-o", "k.cubin")
+        # nvcc crashes if a sanitizer is preloaded.
+        nvcc = "env", "-u", "LD_PRELOAD", os.environ["NVCC"]
+        self.zluda("run", *nvcc, "-cubin", "-arch=sm_80", "k.cu", "-o", "k.cubin")
         self.assertIn("yes (1 kernel in", self.zluda("check", "k.cubin").stdout)
 
     def test_libraries_with_static_thread_local_storage_load(self):

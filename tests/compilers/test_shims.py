@@ -17,7 +17,9 @@ class Shims(Case):
 
     def nvcc(self, *options):
         (self.folder / "triple.cu").write_text(FUNCTION)
-        subprocess.run([os.environ["NVCC"], "-rdc=true", "triple.cu", *options], cwd=self.folder, check=True)
+        # nvcc crashes if a sanitizer is preloaded.
+        command = ["env", "-u", "LD_PRELOAD", os.environ["NVCC"], "-rdc=true", "triple.cu", *options]
+        subprocess.run(command, cwd=self.folder, check=True)
 
     def test_a_cubin_from_nvrtc_runs_and_survives_being_saved(self):
         for release in ("12", "13"):
