@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-# These reach neither the command nor a library, or install the ordinary build.
+# These reach neither the command nor a library, install the ordinary build, or replace the allocator.
 LEFT_OUT = re.compile(
-    r"ptx|ptx-coverage|api-coverage-page|amdgpu-interpreter|hip-backend|conformance-ptxas|intel-modules|install|fuzz-.*"
+    r"ptx|ptx-coverage|api-coverage-page|amdgpu-interpreter|hip-backend|conformance-ptxas|intel-modules|fuzz-.*"
+    r"|install|overhead.*"
 )
 
 
