@@ -49,6 +49,7 @@ public:
                              nullptr));
     }
     void wait() override { check(cuStreamSynchronize(nullptr)); }
+    void write_output(const Bytes& output) override { check(cuMemcpyHtoD(buffers_[0], output.data(), output.size())); }
     void read_output(Bytes& output) override { check(cuMemcpyDtoH(output.data(), buffers_[0], output.size())); }
     void allocate_and_free(size_t bytes) override {
         CUdeviceptr buffer = 0;

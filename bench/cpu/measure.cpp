@@ -81,10 +81,14 @@ void measure_kernel(Runner& runner, const Workload& workload, const std::filesys
         runner.wait();
     };
     runner.prepare(workload);
+    run();
+    const double seconds = best_seconds(run);
+    // A busy kernel has been compiled again by now, and that code is the one to check.
     Bytes output(workload.output_bytes);
+    runner.write_output(output);
     run();
     runner.read_output(output);
-    report("kernel", workload.name, best_seconds(run), check_output(workload, output, folder / workload.name));
+    report("kernel", workload.name, seconds, check_output(workload, output, folder / workload.name));
 }
 
 void measure_overheads(Runner& runner) {

@@ -43,6 +43,7 @@ public:
     void wait() override {
         while (done_ < parts) take_parts();
     }
+    void write_output(const Bytes& output) override { std::memcpy(arguments_.output, output.data(), output.size()); }
     void read_output(Bytes& output) override { std::memcpy(output.data(), arguments_.output, output.size()); }
     void allocate_and_free(size_t) override {
         fail(Status::not_supported, "the ceilings have no overheads to measure");

@@ -73,6 +73,9 @@ public:
         }
     }
     void wait() override { check(clFinish(queue_)); }
+    void write_output(const Bytes& output) override {
+        check(clEnqueueWriteBuffer(queue_, buffers_[0], CL_TRUE, 0, output.size(), output.data(), 0, nullptr, nullptr));
+    }
     void read_output(Bytes& output) override {
         check(clEnqueueReadBuffer(queue_, buffers_[0], CL_TRUE, 0, output.size(), output.data(), 0, nullptr, nullptr));
     }

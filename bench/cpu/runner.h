@@ -16,6 +16,7 @@ public:
     virtual void prepare(const Workload& workload) = 0;
     virtual void launch() = 0;
     virtual void wait() = 0;
+    virtual void write_output(const Bytes& output) = 0;
     virtual void read_output(Bytes& output) = 0;
     virtual void allocate_and_free(size_t bytes) = 0;
 };

@@ -66,7 +66,7 @@ ptx::Toolchain::Emitted emit(const Host& host, Module& module) {
     // Processors reorder instructions anyway, and this second scheduler can take longer than all other passes.
     // So can strength reduction in a long loop, where it gains nothing.
     const char* omitted =
-        module.getInstructionCount() > 20000 ? "post-RA-sched,loop-reduce,canon-freeze" : "post-RA-sched";
+        module.getInstructionCount() > 8000 ? "post-RA-sched,loop-reduce,canon-freeze" : "post-RA-sched";
     auto emitted = host.toolchain().emit(module, ptx::Toolchain::Form::object,
                                          {omitted, "Safe Stack instrumentation pass", cut_long_blocks});
     // Return addresses, and the realignment of frames.

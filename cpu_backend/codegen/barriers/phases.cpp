@@ -37,8 +37,11 @@ private:
     bool is_source(const Value* value) const {
         if (const auto* argument = dyn_cast<Argument>(value))
             return argument->getArgNo() + 1 == argument->getParent()->arg_size();
-        if (const auto* load = dyn_cast<LoadInst>(value))
-            return !load->hasMetadata(LLVMContext::MD_invariant_load) && !(trusts_memory_ && load->isSimple());
+        if (const auto* load = dyn_cast<LoadInst>(value)) {
+            const bool is_trusted =
+                trusts_memory_ && load->isSimple() && load->getPointerAddressSpace() == ptx::space::shared;
+            return !is_trusted && !load->hasMetadata(LLVMContext::MD_invariant_load);
+        }
         const auto* instruction = cast<Instruction>(value);
         return isa<AllocaInst>(value) || (!value->getType()->isVoidTy() && instruction->mayReadOrWriteMemory());
     }
@@ -51,7 +54,8 @@ struct Differences {
     DenseSet<const BasicBlock*> branches;
 };
 
-/// With `trusts_memory`, groups that read one address between two barriers get one value, as they do without a race.
+/// With `trusts_memory`, groups that read one shared address between two barriers get one value, as they do without a
+/// race. Global memory is not trusted, since programs let other blocks set flags there at any time.
 Differences find_differences(Function& group, bool trusts_memory) {
     FunctionAnalysisManager analyses;
     analyses.registerPass([] { return PassInstrumentationAnalysis(); });

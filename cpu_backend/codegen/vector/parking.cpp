@@ -14,6 +14,10 @@ namespace {
 
 using namespace llvm;
 
+constexpr const char* held_marker = "zluda.held";
+/// Each is one more way into the kernel's code, and repairing the values for many takes too long.
+constexpr size_t max_held_meetings = 8;
+
 /// The meeting of the whole warp that follows the loop, or else the return. Null if there are several. On the way there
 /// are the `partial` meetings, of some lanes.
 Instruction* find_reunion(const Loop& loop, const LoopInfo& loops, SmallVectorImpl<Instruction*>& partial) {
@@ -33,11 +37,12 @@ Instruction* find_reunion(const Loop& loop, const LoopInfo& loops, SmallVectorIm
         if (isa<ReturnInst>(block->getTerminator())) returns.push_back(block->getTerminator());
         append_range(pending, successors(block));
     }
-    const auto is_in_other_loop = [&](const Instruction* meeting) {
+    // Lanes can come back to a meeting neither in another loop, nor from two waits.
+    const auto cannot_be_held = [&](const Instruction* meeting) {
         const Loop* around = loops.getLoopFor(meeting->getParent());
-        return around && !around->contains(&loop);
+        return meeting->hasMetadata(held_marker) || (around && !around->contains(&loop));
     };
-    if (any_of(partial, is_in_other_loop)) return nullptr;
+    if (partial.size() > max_held_meetings || any_of(partial, cannot_be_held)) return nullptr;
     if (meetings.empty()) return returns.size() == 1 ? returns[0] : nullptr;
     if (meetings.size() > 1) return nullptr;
     // It has to come later in the same turn of any loop that it is in.
@@ -73,6 +78,7 @@ void hold_meetings(ArrayRef<Instruction*> meetings, BasicBlock& turn, SmallVecto
     for (Instruction* meeting : meetings) {
         BasicBlock* check = meeting->getParent()->splitBasicBlock(meeting, "check");
         builder.SetInsertPoint(meeting);
+        meeting->setMetadata(held_marker, MDNode::get(turn.getContext(), {}));
         Value* elsewhere = builder.CreateAnd(in_turn, builder.CreateNot(builder.CreateCall(active_lanes)));
         Value* is_held = builder.CreateIsNotNull(builder.CreateAnd(elsewhere, meeting->getOperand(0)));
         Instruction* again = SplitBlockAndInsertIfThen(is_held, meeting, false);
