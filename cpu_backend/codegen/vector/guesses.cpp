@@ -83,7 +83,9 @@ Guesses guess_addresses(Function& kernel, Geometry geometry, const Schedule& sch
         if (address && shapes[address].is_varying()) accesses.push_back(&instruction);
     }
     Guesses guesses;
-    if (accesses.empty()) return guesses;
+    // Each guess is a second way to make its access.
+    constexpr size_t max_accesses = 128;
+    if (accesses.empty() || accesses.size() > max_accesses) return guesses;
     const Shapes hoped(kernel, geometry, schedule, shapes);
     Twins twins(kernel, shapes, hoped, geometry);
     for (Instruction* access : accesses) {

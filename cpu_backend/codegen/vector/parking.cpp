@@ -5,7 +5,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
-#include <llvm/Transforms/Utils/SSAUpdater.h>
+#include <llvm/Transforms/Utils/SSAUpdaterBulk.h>
 
 #include "ptx/passes/meetings.h"
 
@@ -15,7 +15,7 @@ namespace {
 using namespace llvm;
 
 constexpr const char* held_marker = "zluda.held";
-/// Each is one more way into the kernel's code, and repairing the values for many takes too long.
+/// Each is one more way into the kernel's code, and many would take long to compile.
 constexpr size_t max_held_meetings = 8;
 
 /// The meeting of the whole warp that follows the loop, or else the return. Null if there are several. On the way there
@@ -52,21 +52,21 @@ Instruction* find_reunion(const Loop& loop, const LoopInfo& loops, SmallVectorIm
 
 /// The new edges bypass definitions, but no lane that takes them uses a value that it has not computed.
 void repair_uses(Function& function, BasicBlock* start) {
-    const DominatorTree dominators(function);
-    SmallVector<Instruction*> values(make_pointer_range(instructions(function)));
-    for (Instruction* value : values) {
-        SSAUpdater updater;
-        bool is_ready = false;
-        for (Use& use : make_early_inc_range(value->uses())) {
-            if (dominators.dominates(value, use)) continue;
-            if (!std::exchange(is_ready, true)) {
-                updater.Initialize(value->getType(), "");
-                updater.AddAvailableValue(start, PoisonValue::get(value->getType()));
-                updater.AddAvailableValue(value->getParent(), value);
+    DominatorTree dominators(function);
+    SSAUpdaterBulk updater;
+    for (Instruction& value : instructions(function)) {
+        std::optional<unsigned> variable;
+        for (Use& use : value.uses()) {
+            if (dominators.dominates(&value, use)) continue;
+            if (!variable) {
+                variable = updater.AddVariable("", value.getType());
+                updater.AddAvailableValue(*variable, start, PoisonValue::get(value.getType()));
+                updater.AddAvailableValue(*variable, value.getParent(), &value);
             }
-            updater.RewriteUse(use);
+            updater.AddUse(*variable, &use);
         }
     }
+    updater.RewriteAllUses(&dominators);
 }
 
 /// Lanes park too at a meeting that names one which is elsewhere in this turn. Adds the blocks by which they leave to
