@@ -60,6 +60,20 @@ void cut_long_blocks(Function& function) {
     }
 }
 
+/// LLVM takes `x > y ? x : y` for AArch64's fmaxnm or fmax, which give another result for a signalling NaN.
+void keep_float_selections(Function& function) {
+    for (Instruction& instruction : instructions(function)) {
+        if (!isa<SelectInst>(instruction) || !instruction.getType()->isFPOrFPVectorTy()) continue;
+        Use& condition = instruction.getOperandUse(0);
+        if (isa<FCmpInst>(condition)) condition = new FreezeInst(condition, "", instruction.getIterator());
+    }
+}
+
+void prepare_for_selection(Function& function) {
+    cut_long_blocks(function);
+    if (function.getParent()->getTargetTriple().isAArch64()) keep_float_selections(function);
+}
+
 /// The result's `frame_bytes` hold any chain of calls within the module.
 ptx::Toolchain::Emitted emit(const Host& host, Module& module) {
     const uint64_t functions = count_if(module, [](const Function& function) { return !function.isDeclaration(); });
@@ -68,7 +82,7 @@ ptx::Toolchain::Emitted emit(const Host& host, Module& module) {
     const char* omitted =
         module.getInstructionCount() > 8000 ? "post-RA-sched,loop-reduce,canon-freeze" : "post-RA-sched";
     auto emitted = host.toolchain().emit(module, ptx::Toolchain::Form::object,
-                                         {omitted, "Safe Stack instrumentation pass", cut_long_blocks});
+                                         {omitted, "Safe Stack instrumentation pass", prepare_for_selection});
     // Return addresses, and the realignment of frames.
     emitted.frame_bytes += functions * 256;
     return emitted;

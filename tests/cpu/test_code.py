@@ -47,6 +47,16 @@ class Code(Case):
     def test_code_for_aarch64_uses_its_vector_registers(self):
         self.assertRegex(self.compile(KERNELS, "divide", "neoverse-n1", "asm").stdout, r"fdiv v\d+\.2d")
 
+    def test_a_selection_on_aarch64_keeps_a_signalling_nan_apart(self):
+        (self.folder / "in.ptx").write_text(""".version 8.0\n.target sm_80\n.address_size 64
+            .entry clamp(.param .u64 cell) {
+                .reg .f32 %f; .reg .b64 %d;
+                ld.param.u64 %d, [cell]; ld.global.f32 %f, [%d]; cvt.sat.f32.f32 %f, %f; st.global.f32 [%d], %f; ret;
+            }""")
+        code = self.compile("in.ptx", "clamp", "neoverse-n1", "asm").stdout
+        self.assertIn("fcsel", code)
+        self.assertNotIn("fmaxnm", code)
+
     def test_an_unknown_processor_is_named(self):
         result = self.zluda("compile", KERNELS, "-o", "-", status=1, ZLUDA_CPU_TARGET="pentium9")
         self.assertIn("pentium9", result.stderr)
