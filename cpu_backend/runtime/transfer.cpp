@@ -1,6 +1,7 @@
 #include "cpu_backend/runtime/transfer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "support/bits.h"
@@ -48,9 +49,22 @@ void fill_with(char* destination, uint64_t bytes, Element value) {
         std::memcpy(destination + offset, &value, sizeof value);
 }
 
+/// A lone word may be a flag that another stream polls, which must then see all that came before it.
+template <typename Word>
+bool publish(backend::Address destination, const void* source, uint64_t rows, uint64_t row_bytes) {
+    if (rows != 1 || row_bytes != sizeof(Word) || destination % sizeof(Word)) return false;
+    Word word = 0;
+    std::memcpy(&word, source, sizeof word);
+    std::atomic_ref(*reinterpret_cast<Word*>(destination)).store(word, std::memory_order_release);
+    return true;
+}
+
 }  // namespace
 
 void run_copy(const backend::Copy& copy, ThreadPool& pool) {
+    if (publish<uint64_t>(copy.destination, at(copy.source), copy.rows, copy.row_bytes) ||
+        publish<uint32_t>(copy.destination, at(copy.source), copy.rows, copy.row_bytes))
+        return;
     const uint64_t distance = std::max(copy.source, copy.destination) - std::min(copy.source, copy.destination);
     if (copy.rows == 1 && distance < copy.row_bytes) {
         std::memmove(at(copy.destination), at(copy.source), copy.row_bytes);
@@ -63,6 +77,8 @@ void run_copy(const backend::Copy& copy, ThreadPool& pool) {
 }
 
 void run_fill(const backend::Fill& fill, ThreadPool& pool) {
+    if (fill.element_bytes == 4 && publish<uint32_t>(fill.destination, &fill.value, fill.rows, 4 * fill.row_elements))
+        return;
     Pieces(fill.rows, fill.row_elements * fill.element_bytes, [&](uint64_t row, uint64_t offset, uint64_t bytes) {
         char* destination = at(fill.destination + row * fill.pitch + offset);
         if (fill.element_bytes == 1 || fill.value == 0) {

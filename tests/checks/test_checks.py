@@ -1,8 +1,9 @@
 import re
 import subprocess
+import unittest
 from pathlib import Path
 
-from harness import BUILD, LIBRARIES, PROGRAMS, Case
+from harness import BUILD, LIBRARIES, PROGRAMS, SANITIZER, Case
 
 HERE = Path(__file__).parent
 PLANTED = BUILD / "tests/checks/planted"
@@ -75,6 +76,7 @@ class Debugging(Case):
     def test_a_program_runs_as_usual(self):
         self.assertEqual(self.zluda("run", "--debug", BUILD / "tests/checks/stepped").stdout, "result 27\n")
 
+    @unittest.skipIf("tsan" in Path(SANITIZER).name, "gdb hangs if ThreadSanitizer is preloaded into it")
     def test_gdb_stops_in_a_thread_and_steps_over_a_barrier(self):
         gdb = ["gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off"]
         probe = subprocess.run([*gdb, "-ex", "run", "true"], capture_output=True, text=True, timeout=300)

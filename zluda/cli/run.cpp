@@ -41,7 +41,7 @@ std::string first_libraries(const std::string& program) {
 /// one, does not load. The room comes out of every thread's stack, so it is large only for GCC's sanitizers.
 void leave_room_for_thread_locals(const std::string& program) {
     const std::string name = "glibc.rtld.optional_static_tls=";
-    if (os::is_windows || os::variable("GLIBC_TUNABLES").find(name) != std::string::npos) return;
+    if (os::variable("GLIBC_TUNABLES").find(name) != std::string::npos) return;
     const std::string libraries = first_libraries(program);
     const bool needs_much =
         libraries.find("libtsan.so") != std::string::npos || libraries.find("liblsan.so") != std::string::npos;
@@ -104,7 +104,7 @@ std::vector<std::string> with_debugger(std::vector<std::string> command) {
 
 }  // namespace
 
-void prefer_our_libraries() {
+void prefer_our_libraries(const std::string& program) {
     const std::string folder = library_folder();
     if (!std::filesystem::exists(driver_path())) {
         fail(Status::not_found, "the installation is incomplete: there is no {}", driver_path());
@@ -115,6 +115,7 @@ void prefer_our_libraries() {
     } else {
         os::prefer_libraries({folder}, {});
         prepend("LD_AUDIT", folder + "/libzluda-hooks.so", ':');
+        leave_room_for_thread_locals(program);
         // The hooks leave our own files alone, so a preloaded driver would come before the dumper.
         if (!os::variable("ZLUDA_DUMP").empty() &&
             os::variable("LD_PRELOAD").find(folder + "/libcuda.so") != std::string::npos)
@@ -128,8 +129,7 @@ int run(const std::vector<std::string>& given) {
     const Settings settings = Settings::from_environment();
     const std::vector<std::string> command = settings.cpu.debug ? with_debugger(given) : given;
     const std::string dump = prepare_dump();
-    prefer_our_libraries();
-    leave_room_for_thread_locals(given[0]);
+    prefer_our_libraries(given[0]);
     try {
         if (settings.cpu.checks.any()) run_checked(command, dump);
         if (!dump.empty())
