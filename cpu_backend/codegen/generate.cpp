@@ -75,12 +75,12 @@ void prepare_for_selection(Function& function) {
 }
 
 /// The result's `frame_bytes` hold any chain of calls within the module.
-ptx::Toolchain::Emitted emit(const Host& host, Module& module) {
+ptx::Toolchain::Emitted emit(const Host& host, Module& module, bool has_matrix_products = false) {
     const uint64_t functions = count_if(module, [](const Function& function) { return !function.isDeclaration(); });
     // Processors reorder instructions anyway, and this second scheduler can take longer than all other passes.
-    // So can strength reduction in a long loop, where it gains nothing.
-    const char* omitted =
-        module.getInstructionCount() > 8000 ? "post-RA-sched,loop-reduce,canon-freeze" : "post-RA-sched";
+    // So can strength reduction in a long loop, such as one of matrix products, where it gains nothing.
+    const bool is_long = has_matrix_products || module.getInstructionCount() > 8000;
+    const char* omitted = is_long ? "post-RA-sched,loop-reduce,canon-freeze" : "post-RA-sched";
     auto emitted = host.toolchain().emit(module, ptx::Toolchain::Form::object,
                                          {omitted, "Safe Stack instrumentation pass", prepare_for_selection});
     // Return addresses, and the realignment of frames.
@@ -105,6 +105,9 @@ public:
         const bool is_huge = job_.compile_pieces && !is_watched() && ptx::is_worth_pieces(module);
         if (is_huge) StripDebugInfo(module);
         zeroes_inputs_ = host_.has("fma") && !is_watched() && rely_on_zeroed_inputs(module);
+
+        has_matrix_products_ =
+            any_of(module, [](const Function& each) { return each.getName().starts_with("zluda_mma_"); });
 
         host_.adopt(module);
         if (!is_watched()) pass_fragments_by_value(module);
@@ -209,7 +212,7 @@ private:
             code_.bytes += ptx::ir_text(module);
             return;
         }
-        ptx::Toolchain::Emitted emitted = emit(host_, module);
+        ptx::Toolchain::Emitted emitted = emit(host_, module, has_matrix_products_);
         descriptor.stack_bytes = emitted.frame_bytes + pieces.stack_bytes;
         descriptor.zeroes_inputs = zeroes_inputs_;
         objects_.push_back(std::move(emitted.bytes));
@@ -236,7 +239,7 @@ private:
     ptx::Pieces pieces_;
     // Of the kernel at hand.
     Layout layout_{};
-    bool zeroes_inputs_ = false;
+    bool zeroes_inputs_ = false, has_matrix_products_ = false;
 
     backend::Code code_;
     std::vector<std::string> objects_;
