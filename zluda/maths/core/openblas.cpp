@@ -186,7 +186,12 @@ void multiply_tile(const Product& p, Index depth) {
                          c.column_stride == d.column_stride;
     for (Index j = 0; j < p.n && (beta == T(0) ? alpha == T(0) : !holds_c || alpha == T(0)); ++j) {
         T* column = result.data + j * result.leading;
-        if (beta != T(0) && !holds_c) gather(c.from(0, j), p.m, 1, column);
+        if (beta != T(0) && !holds_c && d.is_plain()) {
+            gather(c.from(0, j), p.m, 1, column);
+        } else if (beta != T(0) && !holds_c) {
+            // What is not stored may mirror another thread's tile.
+            for (Index i = 0; i < p.m; ++i) column[i] = d.stores(i, j) ? c.get<T>(i, j) : T(0);
+        }
         for (Index i = 0; i < p.m && alpha == T(0); ++i) column[i] = beta == T(0) ? T(0) : beta * column[i];
     }
     for (Index first = 0; first < p.k && alpha != T(0); first += depth, beta = 1) {
