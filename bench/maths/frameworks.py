@@ -64,9 +64,9 @@ def main(build: Path, tools: Path, cache: str) -> None:
     def tokens_per_second(*options: str) -> list[float]:
         return [max(result["samples_ts"]) for result in llama("-p", "64", "-n", "16", "-r", "3", *options)]
 
-    own = seconds_to_first_token(*OWN_PATH)
+    usual = seconds_to_first_token(*OWN_PATH)
     for state in ("empty", "warm"):
-        row(f"llama.cpp Q4_K_M, seconds to the first token, {state} cache", seconds_to_first_token(*OFFLOADED), own)
+        row(f"llama.cpp Q4_K_M, seconds to the first token, {state} cache", seconds_to_first_token(*OFFLOADED), usual)
     rates = zip(tokens_per_second(*OFFLOADED), tokens_per_second(*OWN_PATH), strict=True)
     for name, pair in zip(("prompt", "generation"), rates, strict=True):
         row(f"llama.cpp Q4_K_M, {name}, tokens per second", *pair)
