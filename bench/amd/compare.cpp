@@ -96,7 +96,8 @@ int main() {
         logarithms += std::log(ratio);
         const auto slow = [](const Run& each) { return each.of(Category::scratch) + each.of(Category::flat); };
         std::cout << format("| {} | {} | {} | {:.2f} | {} | {} | {} | {} | {} | {} |\n", workload.name, ours.total(),
-                            theirs.total(), ratio, slow(ours), slow(theirs), ours.registers, theirs.registers, ours.waves(), theirs.waves())
+                            theirs.total(), ratio, slow(ours), slow(theirs), ours.registers, theirs.registers,
+                            ours.waves(), theirs.waves())
                   << std::flush;
         if (agree(workload, ours.output, theirs.output)) continue;
         std::cerr << workload.name << ": the results differ\n";
