@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the kernels on our CPU device, on the OpenCL runtimes that are installed and as C++, and prints Markdown tables."""
+"""Times the kernels on our CPU device, on the installed OpenCL runtimes and as C++, and prints Markdown tables."""
 
 import argparse
 import json

@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 """real_kernels.py FOLDER [KERNEL...]: times kernels of PyTorch and llama.cpp, in an environment that has both.
 
-It reads the inputs that `measure inputs` has written to the folder, leaves the outputs there, and prints as `measure` does.
+It reads the inputs that `measure inputs` wrote to the folder, leaves the outputs there, and prints as `measure` does.
 """
 
 import ctypes
+import importlib
 import json
 import sys
 import time
@@ -21,14 +22,15 @@ class Prepared:
 
 
 def prepare_torch(name: str, inputs: list[bytes]) -> Prepared:
-    import torch
+    torch = importlib.import_module("torch")
 
     square = torch.frombuffer(bytearray(inputs[0]), dtype=torch.float32).cuda().view(2048, 2048)
-    operation = {
+    operations: dict[str, Callable[[], Any]] = {
         "torch_gelu": lambda: torch.nn.functional.gelu(square),
         "torch_sum": lambda: square.sum(1),
         "torch_softmax": lambda: square.softmax(1),
-    }[name]
+    }
+    operation = operations[name]
     return Prepared(lambda: (operation(), torch.cuda.synchronize()), lambda: operation().cpu().numpy().tobytes())
 
 

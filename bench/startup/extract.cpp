@@ -1,4 +1,4 @@
-// startup-extract FOLDER COUNT LIBRARY...: takes kernels out of real libraries, for measure.py.
+// startup-extract FOLDER COUNT LIBRARY...: takes kernels out of real libraries, for startup.py.
 //
 // A fixed sample of COUNT kernels goes to FOLDER/sample: each as a module of its own (N.ptx), and as the message that
 // the driver would send to the compiler for each target (N.cpu, N.gfx1100, N.spirv). The kernel of median size in the

@@ -19,7 +19,7 @@ bool has_no_effect(std::string_view name) {
     for (const std::string_view prefix :
          {"s_nop", "v_nop", "s_clause", "s_delay_alu", "s_waitcnt_depctr", "s_wait_alu", "s_waitcnt_vscnt", "s_setprio",
           "s_wait_expcnt", "s_wait_samplecnt", "s_wait_bvhcnt", "s_inst_prefetch", "s_set_inst_prefetch_distance",
-          "buffer_gl", "buffer_inv", "buffer_wb", "global_inv", "global_wb", "s_dcache_inv"}) {
+          "buffer_gl", "buffer_inv", "buffer_wb", "global_wb", "s_dcache_inv"}) {
         if (name.starts_with(prefix)) return true;
     }
     return name == "s_wait_storecnt";
@@ -27,6 +27,11 @@ bool has_no_effect(std::string_view name) {
 
 Action bind_wait(Instruction& instruction) {
     const std::string& name = instruction.name;
+    // It loads nothing, but RDNA 4 counts it among the loads.
+    if (name == "global_inv") {
+        instruction.take("scope");
+        return [](Wave& wave) { ++wave.issued[vector_queue]; };
+    }
     std::array<int64_t, queue_count> limits{-1, -1, -1};
     const int64_t count = instruction.operands.empty() ? 0 : instruction.operands.back().integer;
     if (name == "s_waitcnt") {
