@@ -9,7 +9,7 @@ export ZLUDA_TOOLS=$tools
 build_packages=(
     ccache clang-22 cmake g++ git lld-22 ninja-build python3 python3-venv
     catch2 libcapstone-dev libcli11-dev libfmt-dev liblld-22-dev liblz4-dev libxxhash-dev libzstd-dev llvm-22-dev
-    libze-dev nlohmann-json3-dev ocl-icd-opencl-dev zlib1g-dev
+    libze-dev nlohmann-json3-dev ocl-icd-opencl-dev spirv-headers spirv-tools zlib1g-dev
 )
 lint_packages=(clang-format-22 clang-tidy-22 shellcheck)
 
@@ -90,8 +90,8 @@ need_test_tools() {
     link_wheel_folder cudart-11-wheel nvidia/cuda_runtime cudart-11
     # The maths libraries' tests work out their expected values with it.
     need_wheels numpy numpy==2.4.6
-    # The simulated Intel GPU: the Level Zero loader, Intel's OpenCL CPU runtime, and three checkers of SPIR-V.
-    need_debian libze1 intel-opencl-icd llvm-spirv-15 spirv-tools
+    # The simulated Intel GPU: the Level Zero loader, Intel's OpenCL CPU runtime, and two more checkers of SPIR-V.
+    need_debian libze1 intel-opencl-icd llvm-spirv-15
     need_wheels intel-runtime --no-deps intel-opencl-rt==2026.2.0 intel-cmplr-lib-rt==2026.2.1 tbb==2023.2.0
 }
 

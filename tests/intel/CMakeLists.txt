@@ -1,6 +1,10 @@
+file(GLOB interpreter_sources CONFIGURE_DEPENDS interpreter/*.cpp)
+add_library(spirv_interpreter STATIC ${interpreter_sources})
+target_link_libraries(spirv_interpreter PUBLIC zluda_support)
+
 file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/*.cpp)
 add_library(intel_simulator MODULE ${simulator_sources})
-target_link_libraries(intel_simulator PRIVATE zluda_support)
+target_link_libraries(intel_simulator PRIVATE spirv_interpreter)
 target_compile_options(intel_simulator PRIVATE -O1)
 target_link_options(intel_simulator PRIVATE "LINKER:-z,nodelete")
 
@@ -11,11 +15,19 @@ add_custom_command(OUTPUT kernels.spv
     COMMAND "${NVCC}" -ptx -arch=compute_80 "${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu" -o kernels.ptx
     COMMAND zluda compile --target spirv kernels.ptx -o kernels.spv
     DEPENDS kernels.cu zluda zluda-compiler)
-zluda_catch_executable(intel-tests runtime.cpp opencl_host.cpp kernels.spv)
-target_link_libraries(intel-tests PRIVATE zluda_ze_runtime)
-target_compile_definitions(intel-tests PRIVATE SPIRV_MODULE="${CMAKE_CURRENT_BINARY_DIR}/kernels.spv")
+add_custom_command(OUTPUT interpreted.spv
+    COMMAND spirv-as --target-env spv1.3 "${CMAKE_CURRENT_SOURCE_DIR}/interpreted.spvasm" -o interpreted.spv
+    DEPENDS interpreted.spvasm)
+zluda_catch_executable(intel-tests runtime.cpp opencl_host.cpp kernels.spv interpreted.cpp interpreted.spv)
+target_link_libraries(intel-tests PRIVATE zluda_ze_runtime spirv_interpreter)
+target_compile_definitions(intel-tests PRIVATE SPIRV_MODULE="${CMAKE_CURRENT_BINARY_DIR}/kernels.spv"
+    INTERPRETED_MODULE="${CMAKE_CURRENT_BINARY_DIR}/interpreted.spv")
 zluda_test(NAME intel-runtime LABEL intel ENVIRONMENT ${tools} ZLUDA_TEST_INTEL_GPUS=integrated,narrow,discrete
     COMMAND ${on_intel} $<TARGET_FILE:intel-tests>)
+
+zluda_test(NAME conformance-intel-interpreted LABEL intel
+    ENVIRONMENT ZLUDA_TEST_INTEL_INTERPRETER=1 ZLUDA_CONFORMANCE_KERNELS=250
+    COMMAND ${on_intel} $<TARGET_FILE:zluda-conformance> "[random]")
 
 # The suite leaves its modules for the other tools.
 set(modules "${CMAKE_CURRENT_BINARY_DIR}/modules")

@@ -1,12 +1,9 @@
-// Modules and kernels, on the OpenCL runtime.
+// Modules and kernels, and the rules for their use.
 #include <cstring>
 #include <fstream>
-#include <map>
-#include <memory>
-#include <mutex>
 
 #include "support/hash.h"
-#include "tests/intel/opencl.h"
+#include "tests/intel/simulator/executor.h"
 #include "tests/intel/simulator/simulator.h"
 
 using namespace simulator;
@@ -16,15 +13,6 @@ namespace {
 constexpr ze_result_t ok = ZE_RESULT_SUCCESS;
 /// Our native binaries are the SPIR-V behind this.
 constexpr std::string_view native_mark = "simulated native code\n";
-
-const OpenCl& opencl() {
-    try {
-        static const OpenCl* const runtime = new OpenCl;
-        return *runtime;
-    } catch (const zluda::Error& error) {
-        stop(error.what());
-    }
-}
 
 bool declares_doubles(std::string_view spirv) {
     constexpr uint32_t capability_float64[] = {2 << 16 | 17, 10};
@@ -36,11 +24,6 @@ bool declares_doubles(std::string_view spirv) {
     return false;
 }
 
-struct Argument {
-    size_t bytes;
-    std::string value;  ///< empty for local memory
-};
-
 }  // namespace
 
 struct _ze_module_build_log_handle_t {
@@ -48,19 +31,18 @@ struct _ze_module_build_log_handle_t {
 };
 
 struct _ze_module_handle_t {
-    cl_program program;
+    std::unique_ptr<Program> program;
     std::string spirv;
     std::atomic<int> kernels = 0;
 };
 
 struct _ze_kernel_handle_t {
     ze_module_handle_t module;
-    cl_kernel kernel;
-    std::map<uint32_t, Argument> arguments;
-    size_t group_size = 0;
+    std::unique_ptr<Kernel> kernel;
+    std::vector<Argument> arguments;
+    uint32_t group_size = 0;
     ze_kernel_indirect_access_flags_t indirect_access = 0;
     std::atomic<int> launches = 0;
-    std::mutex enqueuing;
 };
 
 namespace {
@@ -88,10 +70,11 @@ ze_result_t create_module(ze_context_handle_t, ze_device_handle_t device, const 
         (*log)->text = "error: double type is not supported on this platform";
         return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
     }
-    cl_program program = opencl().build(spirv, "-cl-std=CL3.0 -cl-fp32-correctly-rounded-divide-sqrt", (*log)->text);
+    const auto build = std::getenv("ZLUDA_TEST_INTEL_INTERPRETER") ? build_for_interpreter : build_with_opencl;
+    std::unique_ptr<Program> program = build(spirv, (*log)->text);
     if (!program) return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
     count("live modules", 1);
-    *module = new _ze_module_handle_t{program, std::string(spirv)};
+    *module = new _ze_module_handle_t{std::move(program), std::string(spirv)};
     return ok;
 }
 
@@ -113,29 +96,12 @@ std::function<void()> simulator::prepare_launch(ze_kernel_handle_t kernel, const
     insist(!cooperative || uint64_t{groups.groupCountX} * groups.groupCountY * groups.groupCountZ == 1,
            "a cooperative launch of more groups than fit");
     size_t by_value = 0, local = 0;
-    for (const auto& [index, argument] : kernel->arguments)
-        (argument.value.empty() ? local : by_value) += argument.bytes;
+    for (const Argument& argument : kernel->arguments) (argument.value.empty() ? local : by_value) += argument.bytes;
     insist(by_value <= max_argument_bytes, "arguments beyond the limit");
     insist(local <= local_memory_bytes, "local memory beyond the limit");
     ++kernel->launches;
     return [kernel, groups, arguments = kernel->arguments, group_size = kernel->group_size] {
-        const cl_icd_dispatch& call = *opencl().call;
-        cl_command_queue queue = opencl().create_queue();
-        {
-            const std::lock_guard lock(kernel->enqueuing);
-            for (const auto& [index, argument] : arguments) {
-                const void* value = argument.value.empty() ? nullptr : argument.value.data();
-                insist(call.clSetKernelArg(kernel->kernel, index, argument.bytes, value) == CL_SUCCESS,
-                       "an argument of the wrong size");
-            }
-            const size_t local[] = {group_size, 1, 1},
-                         global[] = {group_size * groups.groupCountX, groups.groupCountY, groups.groupCountZ};
-            const cl_int status =
-                call.clEnqueueNDRangeKernel(queue, kernel->kernel, 3, nullptr, global, local, 0, nullptr, nullptr);
-            if (status != CL_SUCCESS) stop(zluda::format("OpenCL refuses a launch with error {}", status));
-        }
-        insist(call.clFinish(queue) == CL_SUCCESS, "a kernel failed");
-        call.clReleaseCommandQueue(queue);
+        kernel->kernel->run(arguments, groups, group_size);
         --kernel->launches;
     };
 }
@@ -159,7 +125,6 @@ TABLE(Module, module) {
     };
     table->pfnDestroy = [](ze_module_handle_t module) {
         insist(module->kernels == 0, "a module is destroyed before its kernels");
-        opencl().call->clReleaseProgram(module->program);
         count("live modules", -1);
         delete module;
         return ok;
@@ -170,20 +135,15 @@ TABLE(Module, module) {
 TABLE(Kernel, kernel) {
     using Kernel = ze_kernel_handle_t;
     table->pfnCreate = [](ze_module_handle_t module, const ze_kernel_desc_t* description, Kernel* result) {
-        cl_kernel kernel = opencl().call->clCreateKernel(module->program, description->pKernelName, nullptr);
+        auto kernel = module->program->kernel(description->pKernelName);
         if (!kernel) return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
-        size_t required = 0;
-        constexpr cl_kernel_sub_group_info compile_sub_group_size = 0x410a;
-        opencl().call->clGetKernelSubGroupInfo(kernel, opencl().device, compile_sub_group_size, 0, nullptr,
-                                               sizeof required, &required, nullptr);
-        insist(required == 32, "a kernel leaves its sub-group size to the compiler");
+        insist(kernel->required_sub_group_size() == 32, "a kernel leaves its sub-group size to the compiler");
         ++module->kernels;
-        *result = new _ze_kernel_handle_t{module, kernel};
+        *result = new _ze_kernel_handle_t{module, std::move(kernel)};
         return ok;
     };
     table->pfnDestroy = [](Kernel kernel) {
         insist(kernel->launches == 0, "a kernel is destroyed while it runs");
-        opencl().call->clReleaseKernel(kernel->kernel);
         --kernel->module->kernels;
         delete kernel;
         return ok;
@@ -195,6 +155,7 @@ TABLE(Kernel, kernel) {
         return ok;
     };
     table->pfnSetArgumentValue = [](Kernel kernel, uint32_t index, size_t bytes, const void* value) {
+        if (index >= kernel->arguments.size()) kernel->arguments.resize(index + 1);
         kernel->arguments[index] = {bytes, value ? std::string(static_cast<const char*>(value), bytes) : ""};
         return ok;
     };

@@ -1,10 +1,11 @@
 // A Level Zero driver for tests. Its GPUs run kernels on Intel's OpenCL CPU runtime, and it ends the process over
 // anything that a real GPU might punish only now and then.
 //
-//   ZLUDA_TEST_INTEL_OPENCL   the runtime's library
-//   ZLUDA_TEST_INTEL_GPUS     a list of discrete, integrated, no-fp64 and narrow (no sub-groups of 32); default
-//   discrete ZLUDA_TEST_INTEL_MODULES  a folder that receives every SPIR-V module ZLUDA_TEST_INTEL_CALLS    if set,
-//   counts of some calls are printed at exit
+//   ZLUDA_TEST_INTEL_OPENCL       the runtime's library
+//   ZLUDA_TEST_INTEL_INTERPRETER  if set, tests/intel/interpreter runs the kernels instead
+//   ZLUDA_TEST_INTEL_GPUS         any of discrete (the default), integrated, no-fp64 and narrow (no sub-groups of 32)
+//   ZLUDA_TEST_INTEL_MODULES      a folder that receives every SPIR-V module
+//   ZLUDA_TEST_INTEL_CALLS        if set, counts of some calls are printed at exit
 #pragma once
 
 #include <level_zero/ze_ddi.h>
