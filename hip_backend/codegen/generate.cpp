@@ -3,6 +3,7 @@
 
 #include <llvm/IR/DebugInfo.h>
 
+#include "hip_backend/codegen/long_code.h"
 #include "hip_backend/codegen/meetings.h"
 #include "hip_backend/codegen/scheduler.h"
 #include "hip_backend/processors.h"
@@ -81,7 +82,9 @@ void pin_phi_inputs(Function& function) {
 
 ptx::Toolchain::Emitted emit(const Target& target, Module& module, ptx::Toolchain::Form form) {
     // LLVM 22's machine sinking moves loads across fences and barriers.
-    return target.toolchain.emit(module, form, {"machine-sink", "Structurize control flow", pin_phi_inputs});
+    const std::string omitted = "machine-sink" + passes_too_slow_for(module);
+    divide_long_blocks(module);
+    return target.toolchain.emit(module, form, {omitted, "Structurize control flow", pin_phi_inputs});
 }
 
 /// What aligning each function's frame may take, which LLVM leaves out of the frames' sizes.

@@ -3,19 +3,17 @@
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/LoopInfo.h>
-#include <llvm/Analysis/PostDominators.h>
-#include <llvm/IR/CycleInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/Transforms/Utils/Local.h>
 #include <llvm/Transforms/Utils/SSAUpdater.h>
 
 #include "hip_backend/codegen/meetings.h"
+#include "hip_backend/codegen/stages.h"
 
 namespace zluda::hip {
 namespace {
 
 using namespace llvm;
-using Instructions = SmallSetVector<Instruction*, 16>;
 
 /// How far the lanes of a wave may have drifted.
 enum class Spread : uint8_t { together, by_warps, apart };
@@ -72,64 +70,39 @@ bool cut_loops(const Job& job, const Instructions& suspensions, Instructions& pa
     return !edges.empty();
 }
 
-/// The last place before any suspension that all lanes pass once. What precedes it stays outside the machine, where
-/// uniform values keep to scalar registers.
-Instruction* find_start(Function& kernel, const Instructions& suspensions) {
-    const DominatorTree dominators(kernel);
-    const PostDominatorTree post_dominators(kernel);
-    CycleInfo cycles;
-    cycles.compute(kernel);
-    BasicBlock* block = suspensions.front()->getParent();
-    for (Instruction* each : suspensions) block = dominators.findNearestCommonDominator(block, each->getParent());
-    while (cycles.getCycle(block) || !post_dominators.dominates(block, &kernel.getEntryBlock())) {
-        block = dominators.getNode(block)->getIDom()->getBlock();
-    }
-    return &*find_if(*block, [&](Instruction& each) { return each.isTerminator() || suspensions.contains(&each); });
-}
-
 /// One loop, from `dispatch` to `meet` and back. With no other entry and no other latch, it keeps its lanes together.
 class StateMachine {
 public:
-    StateMachine(const Job& job, Instruction* start)
-        : job_(job), kernel_(*job.kernel), start_(start), builder_(kernel_.getContext()) {
-        SmallVector<ReturnInst*> returns;
-        for (BasicBlock& block : kernel_) {
-            if (auto* exit = dyn_cast<ReturnInst>(block.getTerminator())) returns.push_back(exit);
-        }
+    StateMachine(const Job& job, const Stage& stage)
+        : job_(job), kernel_(*job.kernel), stage_(stage), builder_(kernel_.getContext()) {
         meet_ = BasicBlock::Create(kernel_.getContext(), "meet", &kernel_);
         dispatch_ = BasicBlock::Create(kernel_.getContext(), "dispatch", &kernel_);
         builder_.SetInsertPoint(meet_);
         for (PHINode*& field : fields_) field = builder_.CreatePHI(builder_.getInt32Ty(), 0);
-        for (ReturnInst* exit : returns) {
-            BasicBlock* block = exit->getParent();
-            exit->eraseFromParent();
-            arrive(block, {number(0), number(Request::exited), number(0), number(0), number(0)});
-        }
     }
 
-    void build(const Instructions& suspensions, const Instructions& passes) {
+    void build(const Instructions& passes) {
+        BasicBlock* end = gather_ends();
         builder_.SetInsertPoint(meet_);
         CallInst* answer = builder_.CreateCall(library_function(job_, "meet"),
                                                {number(0), fields_[1], fields_[2], fields_[3], fields_[4]});
         const auto has = [&](uint64_t bit) { return builder_.CreateIsNotNull(builder_.CreateAnd(answer, bit)); };
         Value* result = builder_.CreateTrunc(answer, builder_.getInt32Ty());
         Value* next = builder_.CreateSelect(has(may_resume), fields_[0], number(0));
-        BasicBlock* end = BasicBlock::Create(kernel_.getContext(), "end", &kernel_);
         builder_.CreateCondBr(has(all_exited), end, dispatch_);
-        ReturnInst::Create(kernel_.getContext(), end);
 
         BasicBlock* idle = BasicBlock::Create(kernel_.getContext(), "idle", &kernel_);
         PHINode* resumed = PHINode::Create(builder_.getInt32Ty(), 2, "", dispatch_);
-        SwitchInst* choice = SwitchInst::Create(resumed, idle, suspensions.size() + 1, dispatch_);
-        BasicBlock* prologue = start_->getParent();
-        choice->addCase(number(1), prologue->splitBasicBlock(start_, "start"));
+        SwitchInst* choice = SwitchInst::Create(resumed, idle, stage_.suspensions.size() + 1, dispatch_);
+        BasicBlock* prologue = stage_.start->getParent();
+        choice->addCase(number(1), prologue->splitBasicBlock(stage_.start, "start"));
         prologue->getTerminator()->setSuccessor(0, dispatch_);
         resumed->addIncoming(number(1), prologue);
         resumed->addIncoming(next, meet_);
         arrive(idle, {fields_[0], fields_[1], fields_[2], fields_[3], fields_[4]});
 
         uint32_t uses = 0;
-        for (Instruction* call : suspensions) {
+        for (Instruction* call : stage_.suspensions) {
             const Request request = passes.contains(call) ? Request::none : request_of(*call);
             uses |= 1U << static_cast<unsigned>(request);
             ConstantInt* place = number(choice->getNumCases() + 1);
@@ -149,7 +122,6 @@ public:
             call->eraseFromParent();
         }
         answer->setArgOperand(0, number(uses));
-        carry_values();
     }
 
 private:
@@ -166,31 +138,49 @@ private:
         for (size_t i = 0; i < values.size(); ++i) fields_[i]->addIncoming(values[i], from);
     }
 
-    /// A value that is used after a suspension now has to go through the meeting place.
-    void carry_values() {
-        const DominatorTree dominators(kernel_);
-        std::vector<Instruction*> values;
-        for (Instruction& instruction : instructions(kernel_)) values.push_back(&instruction);
-        for (Instruction* value : values) {
-            SmallVector<Use*> cut_off;
-            for (Use& use : value->uses()) {
-                if (!dominators.dominates(value, use)) cut_off.push_back(&use);
-            }
-            if (cut_off.empty()) continue;
-            SSAUpdater updater;
-            updater.Initialize(value->getType(), value->getName());
-            updater.AddAvailableValue(value->getParent(), value);
-            for (Use* use : cut_off) updater.RewriteUse(*use);
+    /// A lane that is through with the stage has exited as far as the others can tell. It goes on when all are.
+    BasicBlock* gather_ends() {
+        BasicBlock* end = BasicBlock::Create(kernel_.getContext(), "end", &kernel_);
+        BasicBlock* exit = BasicBlock::Create(kernel_.getContext(), "exit", &kernel_);
+        ReturnInst::Create(kernel_.getContext(), exit);
+        SwitchInst* onward = SwitchInst::Create(fields_[0], exit, 1, end);
+        for (Instruction* last : stage_.ends) {
+            ConstantInt* place = number(isa<ReturnInst>(last) ? 0 : onward->getNumCases() + 1);
+            if (!place->isZero()) onward->addCase(place, last->getSuccessor(0));
+            BasicBlock* block = last->getParent();
+            last->eraseFromParent();
+            arrive(block, {place, number(Request::exited), number(0), number(0), number(0)});
         }
+        if (onward->getNumCases() > 0 && onward->getNumCases() == stage_.ends.size())
+            onward->setDefaultDest(onward->case_begin()->getCaseSuccessor());
+        return end;
     }
 
     const Job& job_;
     Function& kernel_;
-    Instruction* start_;
+    const Stage& stage_;
     IRBuilder<> builder_;
     BasicBlock *meet_, *dispatch_;
     std::array<PHINode*, 5> fields_{};
 };
+
+/// A value that is used after a suspension now has to go through the meeting place.
+void carry_values(Function& kernel) {
+    const DominatorTree dominators(kernel);
+    std::vector<Instruction*> values;
+    for (Instruction& instruction : instructions(kernel)) values.push_back(&instruction);
+    for (Instruction* value : values) {
+        SmallVector<Use*> cut_off;
+        for (Use& use : value->uses()) {
+            if (!dominators.dominates(value, use)) cut_off.push_back(&use);
+        }
+        if (cut_off.empty()) continue;
+        SSAUpdater updater;
+        updater.Initialize(value->getType(), value->getName());
+        updater.AddAvailableValue(value->getParent(), value);
+        for (Use* use : cut_off) updater.RewriteUse(*use);
+    }
+}
 
 }  // namespace
 
@@ -210,14 +200,17 @@ void schedule_lanes(Job& job) {
         const auto* variable = dyn_cast<AllocaInst>(&instruction);
         if (variable && variable->isStaticAlloca()) instruction.moveBefore(job.kernel->getEntryBlock().begin());
     }
+    const bool suspends_all = crosses || job.target.always_schedule;
     Instructions suspensions, passes;
     do {
-        suspensions = find_suspensions(job, crosses || job.target.always_schedule);
+        suspensions = find_suspensions(job, suspends_all);
     } while (cut_loops(job, suspensions, passes));
     if (suspensions.empty()) return;
     job.remarks.push_back(std::string("lanes are scheduled one by one, because they may ") +
                           (crosses ? "meet from different branches" : "wait for each other"));
-    StateMachine(job, find_start(*job.kernel, suspensions)).build(suspensions, passes);
+    for (const Stage& stage : find_stages(*job.kernel, suspensions, !suspends_all))
+        StateMachine(job, stage).build(passes);
+    carry_values(*job.kernel);
 }
 
 }  // namespace zluda::hip

@@ -1,4 +1,4 @@
-// Kernels that share many large functions, which a driver may compile apart from them.
+// Kernels so large that a driver may compile them in another way.
 #include <array>
 
 #include "tests/conformance/case.h"
@@ -66,10 +66,34 @@ Problems check(const Module& module) {
     return {};
 }
 
+constexpr unsigned long_rounds = 3000;
+
+std::string long_block_text() {
+    std::string text =
+        ".version 8.8\n.target sm_80\n.address_size 64\n.visible .entry long_block(.param .u64 out) {\n"
+        ".reg .b32 x, r, given; .reg .b64 at;\nld.param.u64 at, [out];\n"
+        "mov.u32 given, %tid.x; mad.wide.u32 at, given, 4, at; mov.u32 x, 1;\n";
+    for (unsigned round = 0; round < long_rounds; ++round)
+        text += format("shr.u32 r, x, 13; xor.b32 x, x, r; mad.lo.u32 x, x, {}, given;\n", key_of(0, round));
+    return text + "st.u32 [at], x;\nret;\n}\n";
+}
+
+Problems check_long_block(const Module& module) {
+    std::vector<uint32_t> expected(threads, 1);
+    const Buffer out(expected);
+    module.run("long_block", {{1}, {threads}}, {out.address()});
+    for (uint32_t thread = 0; uint32_t& x : expected) {
+        for (unsigned round = 0; round < long_rounds; ++round) x = (x ^ x >> 13) * key_of(0, round) + thread;
+        ++thread;
+    }
+    return differences(out.read<uint32_t>(), expected);
+}
+
 }  // namespace
 
 std::vector<Case> large_cases() {
-    return {{"kernels that share large functions", "[large][quick]", module_text, check}};
+    return {{"kernels that share large functions", "[large][quick]", module_text, check},
+            {"a kernel of one long block", "[large]", long_block_text, check_long_block}};
 }
 
 }  // namespace conformance

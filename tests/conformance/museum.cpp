@@ -1,5 +1,6 @@
 // What the kernels of museum.cu must give.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numeric>
 
@@ -166,6 +167,23 @@ std::vector<Exhibit> warp_exhibits() {
     };
 }
 
+uint32_t waits_between_barriers(At at) {
+    using Four = std::array<uint32_t, 4>;
+    const auto hand_down = [](Four values, uint32_t added) {
+        for (uint32_t& value : values) value += added;
+        for (uint32_t index = 3; index-- > 0;) values[index] = values[index] * 3 + values[index + 1];
+        return values;
+    };
+    const uint32_t own = at.id % 4, *given = &at.in[at.id - own];
+    const Four first = hand_down({given[0], given[1], given[2], given[3]}, 0);
+    if (given[0] % 3 == 0) return first[own];
+    if (at.block() % 2) return hand_down(first, 1)[own] ^ first[own];
+    uint32_t staying = 0;
+    for (uint32_t thread = 0; thread < at.threads(); ++thread) staying += at.of_thread(thread & ~3) % 3 != 0;
+    const Four second = hand_down(first, staying);
+    return first[own] + hand_down(second, 0)[own] - second[own];
+}
+
 std::vector<Exhibit> waiting_exhibits() {
     const std::vector<Shape> shapes = {{{3}, {70}}};
     return {
@@ -179,6 +197,7 @@ std::vector<Exhibit> waiting_exhibits() {
                                : 0;
          }},
         {"shared_ticket_lock", shapes, [](At at) { return at.sum(at.id - at.thread(), at.threads()); }},
+        {"waits_between_barriers", {{{3}, {72}}, {{2}, {128}}}, waits_between_barriers},
         {"relay_against_lane_order", shapes,
          [](At at) {
              uint32_t total = 0;

@@ -190,6 +190,36 @@ KERNEL(shared_ticket_lock) {
     out[id()] = total;
 }
 
+/// In each four threads, one waits for the next one's result.
+static __device__ __forceinline__ unsigned hand_down(volatile unsigned (*posts)[2], unsigned round, unsigned value) {
+    if (thread() % 4 != 3) {
+        while (posts[thread() + 1][0] != round) {
+        }
+        value = value * 3 + posts[thread() + 1][1];
+    }
+    posts[thread()][1] = value;
+    __threadfence_block();
+    posts[thread()][0] = round;
+    return value;
+}
+
+KERNEL(waits_between_barriers) {
+    __shared__ volatile unsigned posts[256][2];
+    posts[thread()][0] = 0;
+    __syncthreads();
+    const unsigned first = hand_down(posts, 1, in[id()]);
+    out[id()] = first;
+    if (in[id() & ~3] % 3 == 0) return;
+    if (block() % 2) {
+        __syncthreads();
+        out[id()] = hand_down(posts, 2, first + 1) ^ first;
+        return;
+    }
+    const unsigned second = hand_down(posts, 3, first + __syncthreads_count(1));
+    __syncthreads();
+    atomicAdd(&out[id()], hand_down(posts, 4, second) - second);
+}
+
 KERNEL(relay_against_lane_order) {
     __shared__ volatile unsigned turn, total;
     if (thread() == 0) turn = threads() - 1, total = 0;
