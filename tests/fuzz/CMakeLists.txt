@@ -3,7 +3,8 @@ add_library(zluda_fuzz_entry STATIC entry.cpp)
 target_link_libraries(zluda_fuzz_entry PUBLIC zluda_common)
 if(ZLUDA_SANITIZE MATCHES address)
     target_compile_definitions(zluda_fuzz_entry PRIVATE WITH_LIBFUZZER)
-    target_link_options(zluda_fuzz_entry INTERFACE -fsanitize=fuzzer LINKER:-u,LLVMFuzzerTestOneInput)
+    # libFuzzer puts the C++ library before a shared sanitizer, which then refuses to start.
+    target_link_options(zluda_fuzz_entry INTERFACE -fsanitize=fuzzer -static-libsan LINKER:-u,LLVMFuzzerTestOneInput)
 endif()
 
 add_custom_target(zluda-fuzzers)
