@@ -10,8 +10,11 @@
 #include <llvm/IR/PassInstrumentation.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include "hip_backend/codegen/meetings.h"
+#include "ptx/passes/last_writes.h"
+#include "ptx/passes/meetings.h"
 
 namespace zluda::hip {
 namespace {
@@ -209,5 +212,19 @@ private:
 }  // namespace
 
 bool meets_across_branches(const Job& job) { return Crossings(job, false).exist() || Crossings(job, true).exist(); }
+
+void order_last_writes(const Job& job) {
+    removeUnreachableBlocks(*job.kernel);
+    std::optional<SmallPtrSet<const BasicBlock*, 16>> divergent;
+    const auto is_divergent = [&](const BasicBlock* block) {
+        if (!divergent) divergent = divergent_branches(job, false);
+        return divergent->contains(block);
+    };
+    const auto meets = [](const Instruction& each) { return ptx::is_warp_meeting(each) || is_matrix_call(each); };
+    for (BasicBlock* join : ptx::order_last_writes(*job.kernel, is_divergent, meets)) {
+        IRBuilder<> builder(join->getTerminator());
+        keep_joined(job, builder);
+    }
+}
 
 }  // namespace zluda::hip

@@ -25,9 +25,7 @@ constexpr uint32_t explicit_stack_bytes = 8192;
 
 /// These stay calls until scheduling is over. A matrix product counts as one meeting, and a trap polls for nothing.
 bool is_opaque(const Function& function) {
-    const StringRef name = function.getName();
-    return name.starts_with("zluda_mma_") ||
-           is_contained({"zluda_trap", "zluda_stack_overflow", "zluda_fail_assertion"}, name);
+    return function.getName().starts_with("zluda_mma_") || ptx::reports_fault(function);
 }
 
 void set_inlined(Function& function, bool inlined) {
@@ -116,6 +114,10 @@ bool takes_whole_warp(const Instruction& meeting) {
 bool is_matrix_call(const Instruction& instruction) {
     const auto* call = dyn_cast<CallInst>(&instruction);
     return call && call->getCalledOperand()->getName().starts_with("zluda_mma_");
+}
+
+void keep_joined(const Job& job, IRBuilder<>& builder) {
+    builder.CreateCall(library_function(job, "warp_sync"), builder.getInt32(~0U));
 }
 
 void set_opaque_inlined(Job& job, bool inlined) {

@@ -29,4 +29,9 @@ bool meets_across_branches(const Job& job);
 /// The place for an instruction that runs whenever this edge is taken.
 llvm::Instruction* place_on_edge(llvm::BasicBlock* from, llvm::BasicBlock* to);
 
+/// Keeps LLVM from copying the block for each of the paths that join in it. It costs no instruction.
+void keep_joined(const Job& job, llvm::IRBuilder<>& builder);
+/// What lanes write just before they exit happens before the others pass their next barrier.
+void order_last_writes(const Job& job);
+
 }  // namespace zluda::hip

@@ -71,12 +71,12 @@ bool cut_loops(const Job& job, const Instructions& suspensions, Instructions& pa
 }
 
 /// One loop, from `dispatch` to `meet` and back. With no other entry and no other latch, it keeps its lanes together.
+/// A stage without suspensions needs only `meet`, so that the lanes which exit in it do so before others begin to wait.
 class StateMachine {
 public:
     StateMachine(const Job& job, const Stage& stage)
         : job_(job), kernel_(*job.kernel), stage_(stage), builder_(kernel_.getContext()) {
         meet_ = BasicBlock::Create(kernel_.getContext(), "meet", &kernel_);
-        dispatch_ = BasicBlock::Create(kernel_.getContext(), "dispatch", &kernel_);
         builder_.SetInsertPoint(meet_);
         for (PHINode*& field : fields_) field = builder_.CreatePHI(builder_.getInt32Ty(), 0);
     }
@@ -84,6 +84,12 @@ public:
     void build(const Instructions& passes) {
         BasicBlock* end = gather_ends();
         builder_.SetInsertPoint(meet_);
+        if (stage_.suspensions.empty()) {
+            keep_joined(job_, builder_);
+            builder_.CreateBr(end);
+            return;
+        }
+        dispatch_ = BasicBlock::Create(kernel_.getContext(), "dispatch", &kernel_);
         CallInst* answer = builder_.CreateCall(library_function(job_, "meet"),
                                                {number(0), fields_[1], fields_[2], fields_[3], fields_[4]});
         const auto has = [&](uint64_t bit) { return builder_.CreateIsNotNull(builder_.CreateAnd(answer, bit)); };
@@ -160,7 +166,7 @@ private:
     Function& kernel_;
     const Stage& stage_;
     IRBuilder<> builder_;
-    BasicBlock *meet_, *dispatch_;
+    BasicBlock *meet_, *dispatch_ = nullptr;
     std::array<PHINode*, 5> fields_{};
 };
 
@@ -193,6 +199,8 @@ void schedule_lanes(Job& job) {
         if (schedules && call->getFunction() == job.kernel)
             call_primitive(builder, ptx::Primitive::warp_sync, {builder.getInt32(~0U)});
     }
+    const bool suspends_all = crosses || job.target.always_schedule;
+    if (!suspends_all) order_last_writes(job);
     if (!schedules) return;
 
     removeUnreachableBlocks(*job.kernel);
@@ -200,7 +208,6 @@ void schedule_lanes(Job& job) {
         const auto* variable = dyn_cast<AllocaInst>(&instruction);
         if (variable && variable->isStaticAlloca()) instruction.moveBefore(job.kernel->getEntryBlock().begin());
     }
-    const bool suspends_all = crosses || job.target.always_schedule;
     Instructions suspensions, passes;
     do {
         suspensions = find_suspensions(job, suspends_all);
@@ -208,7 +215,7 @@ void schedule_lanes(Job& job) {
     if (suspensions.empty()) return;
     job.remarks.push_back(std::string("lanes are scheduled one by one, because they may ") +
                           (crosses ? "meet from different branches" : "wait for each other"));
-    for (const Stage& stage : find_stages(*job.kernel, suspensions, !suspends_all))
+    for (const Stage& stage : divide_into_stages(*job.kernel, suspensions, !suspends_all))
         StateMachine(job, stage).build(passes);
     carry_values(*job.kernel);
 }

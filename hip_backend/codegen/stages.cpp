@@ -48,7 +48,7 @@ SmallVector<Instruction*> find_dividing_barriers(Function& kernel) {
 
 }  // namespace
 
-std::vector<Stage> find_stages(Function& kernel, Instructions suspensions, bool is_divisible) {
+std::vector<Stage> divide_into_stages(Function& kernel, Instructions suspensions, bool is_divisible) {
     SmallPtrSet<BasicBlock*, 16> heads{&kernel.getEntryBlock()};
     if (is_divisible) {
         separate_returns(kernel);
@@ -71,12 +71,15 @@ std::vector<Stage> find_stages(Function& kernel, Instructions suspensions, bool 
     MapVector<BasicBlock*, Stage> by_head;
     for (Instruction* each : suspensions) by_head[head_of.at(each->getParent())].suspensions.insert(each);
     for (BasicBlock& block : kernel) {
-        const auto stage = by_head.find(head_of.at(&block));
-        const bool is_end = isa<ReturnInst>(block.getTerminator()) || heads.contains(block.getSingleSuccessor());
-        if (is_end && stage != by_head.end()) stage->second.ends.push_back(block.getTerminator());
+        if (isa<ReturnInst>(block.getTerminator()) || heads.contains(block.getSingleSuccessor()))
+            by_head[head_of.at(&block)].ends.push_back(block.getTerminator());
     }
     std::vector<Stage> stages;
     for (auto& [head, stage] : by_head) {
+        if (stage.suspensions.empty()) {
+            if (stage.ends.size() > 1 && !all_of(stage.ends, IsaPred<ReturnInst>)) stages.push_back(std::move(stage));
+            continue;
+        }
         BasicBlock* block = stage.suspensions.front()->getParent();
         for (Instruction* each : stage.suspensions)
             block = dominators.findNearestCommonDominator(block, each->getParent());

@@ -14,14 +14,15 @@ using Instructions = llvm::SmallSetVector<llvm::Instruction*, 16>;
 
 struct Stage {
     /// The last place before any suspension that all of the stage's lanes pass once. What precedes it stays outside the
-    /// machine, where uniform values keep to scalar registers.
+    /// machine, where uniform values keep to scalar registers. Null if there is no suspension.
     llvm::Instruction* start = nullptr;
     Instructions suspensions;
     /// Returns, and branches to the barriers that begin other stages.
     llvm::SmallVector<llvm::Instruction*> ends;
 };
 
-/// Those that have suspensions. Lanes that may meet from different branches need `is_divisible` to be false.
-std::vector<Stage> find_stages(llvm::Function& kernel, Instructions suspensions, bool is_divisible);
+/// Returns the stages that have suspensions, or in which some lanes may exit while others go on. If lanes may meet from
+/// different branches, `is_divisible` must be false, and the whole kernel is one stage.
+std::vector<Stage> divide_into_stages(llvm::Function& kernel, Instructions suspensions, bool is_divisible);
 
 }  // namespace zluda::hip

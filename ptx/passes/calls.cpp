@@ -84,4 +84,8 @@ void append_parameters(Module& module, ArrayRef<Type*> types) {
     }
 }
 
+bool reports_fault(const llvm::Function& function) {
+    return llvm::is_contained({"zluda_trap", "zluda_stack_overflow", "zluda_fail_assertion"}, function.getName());
+}
+
 }  // namespace zluda::ptx

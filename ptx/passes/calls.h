@@ -28,4 +28,7 @@ uint32_t local_bytes_of(const llvm::Module& module);
 /// Appends parameters to every function that has a body. Each call passes on its caller's.
 void append_parameters(llvm::Module& module, llvm::ArrayRef<llvm::Type*> types);
 
+/// The device library's routines for a trap, a failed assertion and a full stack.
+bool reports_fault(const llvm::Function& function);
+
 }  // namespace zluda::ptx

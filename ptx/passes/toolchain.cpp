@@ -8,6 +8,7 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
 #include <llvm/PassInfo.h>
+#include <llvm/PassRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
@@ -138,6 +139,10 @@ Toolchain::Emitted Toolchain::emit(llvm::Module& module, Form form, const Change
     const auto type = form == Form::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
     if (machine_->addPassesToEmitFile(passes, stream, nullptr, type)) {
         fail(Status::not_supported, "LLVM cannot write that kind of file for this target");
+    }
+    for (const llvm::StringRef name : llvm::split(changes.omitted, ',')) {
+        if (!name.empty() && !llvm::PassRegistry::getPassRegistry()->getPassInfo(name))
+            fail(Status::internal, "LLVM has no pass named '{}'", name.str());
     }
     if (passes.changes.added) fail(Status::internal, "LLVM has no pass named '{}'", changes.before);
     passes.run(module);

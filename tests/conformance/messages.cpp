@@ -89,6 +89,10 @@ std::vector<Case> message_cases() {
          [](const Module& module) {
              return check_fault(module, "trapped_while_others_wait", "CUDA_ERROR_LAUNCH_FAILED", "");
          }},
+        {"trap before a barrier and a wait", tags, ptx,
+         [](const Module& module) {
+             return check_fault(module, "trapped_before_barrier_and_wait", "CUDA_ERROR_LAUNCH_FAILED", "");
+         }},
         {"trap", tags, ptx,
          [](const Module& module) { return check_fault(module, "trapped", "CUDA_ERROR_LAUNCH_FAILED", ""); }},
     };

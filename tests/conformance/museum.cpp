@@ -81,6 +81,18 @@ std::vector<Exhibit> barrier_exhibits() {
                  sum += at.of_thread(i);
              return sum;
          }},
+        {"last_write_before_barrier", uneven, [](At at) { return at.thread() == at.in[0] % 32 ? 0 : at.in[1]; }},
+        {"last_writes_in_barrier_loop", uneven,
+         [](At at) {
+             uint32_t sum = 0;
+             for (uint32_t round = 0; round < 3 + at.in[0] % 2; ++round) {
+                 if (at.thread() == round * 9) return 0U;
+                 sum = sum * 3 + at.in[round];
+             }
+             return sum;
+         }},
+        {"last_write_in_shared_tail", even,
+         [](At at) { return at.in[at.id / 8 * 8 + at.in[0] % 8] + (at.id % 8 != at.in[0] % 8); }},
         {"count_after_exit", uneven,
          [](At at) {
              return at.thread() < 70 ? at.sum(at.id - at.thread(), 70, [](uint32_t word) { return word & 1; }) : 0;
@@ -198,6 +210,7 @@ std::vector<Exhibit> waiting_exhibits() {
          }},
         {"shared_ticket_lock", shapes, [](At at) { return at.sum(at.id - at.thread(), at.threads()); }},
         {"waits_between_barriers", {{{3}, {72}}, {{2}, {128}}}, waits_between_barriers},
+        {"wait_for_thread_that_left", shapes, [](At at) { return at.thread() == at.in[0] % 32 ? 0 : at.in[1] | 1; }},
         {"relay_against_lane_order", shapes,
          [](At at) {
              uint32_t total = 0;

@@ -53,6 +53,43 @@ KERNEL(exit_in_barrier_loop) {
     }
 }
 
+KERNEL(last_write_before_barrier) {
+    __shared__ volatile unsigned word;
+    if (thread() == 0) word = 0;
+    __syncthreads();
+    if (thread() == in[0] % 32) {
+        word = in[1];
+        return;
+    }
+    __syncthreads();
+    out[id()] = word;
+}
+
+KERNEL(last_writes_in_barrier_loop) {
+    __shared__ volatile unsigned words[2];
+    unsigned sum = 0;
+#pragma unroll 1
+    for (unsigned round = 0; round < 3 + in[0] % 2; ++round) {
+        if (thread() == round * 9) {
+            words[round % 2] = in[round];
+            return;
+        }
+        __syncthreads();
+        sum = sum * 3 + words[round % 2];
+    }
+    out[id()] = sum;
+}
+
+// Both sides end in the same store.
+KERNEL(last_write_in_shared_tail) {
+    unsigned value = in[id()];
+    if (thread() % 8 != in[0] % 8) {
+        __syncthreads();
+        value = static_cast<volatile unsigned*>(out)[id() / 8 * 8 + in[0] % 8] + 1;
+    }
+    out[id()] = value;
+}
+
 KERNEL(count_after_exit) {
     if (thread() >= 70) return;
     out[id()] = __syncthreads_count(in[id()] & 1);
@@ -218,6 +255,21 @@ KERNEL(waits_between_barriers) {
     const unsigned second = hand_down(posts, 3, first + __syncthreads_count(1));
     __syncthreads();
     atomicAdd(&out[id()], hand_down(posts, 4, second) - second);
+}
+
+// The way out has a warp operation of its own.
+KERNEL(wait_for_thread_that_left) {
+    __shared__ volatile unsigned word;
+    if (thread() == 0) word = 0;
+    __syncthreads();
+    if (thread() == in[0] % 32) {
+        word = __shfl_sync(1U << lane(), in[1] | 1, lane());
+        return;
+    }
+    __syncthreads();
+    while (word == 0) {
+    }
+    out[id()] = word;
 }
 
 KERNEL(relay_against_lane_order) {
@@ -450,6 +502,16 @@ KERNEL(trapped_while_others_wait) {
     is_set = 0;
     __syncthreads();
     if (id() == 37) __trap();
+    while (!is_set) {
+    }
+}
+
+KERNEL(trapped_before_barrier_and_wait) {
+    __shared__ volatile unsigned is_set;
+    is_set = 0;
+    __syncthreads();
+    if (id() == 37) __trap();
+    __syncthreads();
     while (!is_set) {
     }
 }

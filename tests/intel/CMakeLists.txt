@@ -25,10 +25,6 @@ target_compile_definitions(intel-tests PRIVATE SPIRV_MODULE="${CMAKE_CURRENT_BIN
 zluda_test(NAME intel-runtime LABEL intel ENVIRONMENT ${tools} ZLUDA_TEST_INTEL_GPUS=integrated,narrow,discrete
     COMMAND ${on_intel} $<TARGET_FILE:intel-tests>)
 
-zluda_test(NAME conformance-intel-interpreted LABEL intel
-    ENVIRONMENT ZLUDA_TEST_INTEL_INTERPRETER=1 ZLUDA_CONFORMANCE_KERNELS=250
-    COMMAND ${on_intel} $<TARGET_FILE:zluda-conformance> "[random]")
-
 # The suite leaves its modules for the other tools.
 set(modules "${CMAKE_CURRENT_BINARY_DIR}/modules")
 zluda_test(NAME intel-clear-modules LABEL intel COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\"" "${modules}")
@@ -44,4 +40,8 @@ zluda_test(NAME conformance-intel-no-fp64 LABEL intel ENVIRONMENT ${tools} ZLUDA
     "ZLUDA_TEST_INTEL_MODULES=${modules}"
     COMMAND ${on_intel} $<TARGET_FILE:zluda-conformance>
         "[float_arithmetic],[float_conversions],[integer_float_conversions],contended_atomics")
-set_tests_properties(conformance-intel-no-fp64 PROPERTIES FIXTURES_REQUIRED intel-folder FIXTURES_SETUP intel-modules)
+zluda_test(NAME conformance-intel-interpreted LABEL intel
+    ENVIRONMENT ZLUDA_TEST_INTEL_INTERPRETER=1 ZLUDA_CONFORMANCE_KERNELS=250 "ZLUDA_TEST_INTEL_MODULES=${modules}"
+    COMMAND ${on_intel} $<TARGET_FILE:zluda-conformance> "[random]")
+set_tests_properties(conformance-intel-no-fp64 conformance-intel-interpreted PROPERTIES
+    FIXTURES_REQUIRED intel-folder FIXTURES_SETUP intel-modules)

@@ -7,13 +7,14 @@
 namespace {
 
 std::vector<uint32_t> interpret(const char* kernel, uint32_t threads) {
-    constexpr size_t local_words = 32;
+    constexpr size_t local_words = 32, global_words = 64;
     const spirv::Module module(zluda::os::read_file(INTERPRETED_MODULE));
-    std::vector<uint32_t> output(threads);
+    std::vector<uint32_t> output(global_words);
     const auto address = reinterpret_cast<uint64_t>(output.data());
     const std::string structure(reinterpret_cast<const char*>(&address), sizeof address);
     const std::vector<spirv::Argument> arguments{{structure.size(), structure}, {4 * local_words}};
-    spirv::run({module, *module.kernel(kernel), arguments, {1, 1, 1}, threads, [](const void*, size_t) {}});
+    const auto is_global = [&](uint64_t start, size_t) { return start - address < 4 * global_words; };
+    spirv::run({module, *module.kernel(kernel), arguments, {1, 1, 1}, threads, is_global});
     return output;
 }
 
@@ -33,6 +34,7 @@ TEST_CASE("the interpreter stops at what a GPU need not survive") {
     CHECK_NOTHROW(interpret("barrier", 32));
     CHECK_THROWS_WITH(interpret("barrier", 64), Catch::Contains("only part of a group"));
     CHECK_NOTHROW(interpret("local", 32));
-    CHECK_THROWS_WITH(interpret("local", 64), Catch::Contains("leaves its variable"));
+    CHECK_THROWS_WITH(interpret("local", 64), Catch::Contains("leaves its storage class"));
+    CHECK_THROWS_WITH(interpret("undefined", 96), Catch::Contains("leaves its storage class"));
     CHECK_THROWS_WITH(interpret("irreducible", 32), Catch::Contains("another entry"));
 }

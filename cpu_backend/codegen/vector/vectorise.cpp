@@ -19,6 +19,7 @@
 #include "cpu_backend/codegen/vector/width.h"
 #include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
+#include "ptx/passes/last_writes.h"
 #include "ptx/passes/meetings.h"
 #include "ptx/passes/reducible.h"
 #include "ptx/passes/waits.h"
@@ -197,14 +198,19 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
     const Geometry geometry = geometry_for(descriptor.lanes, layout);
     const GroupVariables group_variables = interleave_locals(kernel, geometry.lanes);
     std::optional<Analysis> analysis(std::in_place, kernel, geometry, group_variables);
-    for (unsigned count = 0; const Loop* loop = find_blocking_wait(analysis->schedule, analysis->loops); ++count) {
-        if (count == max_parkings || !park_waiting_lanes(*loop, analysis->dominators, analysis->loops))
-            return refused("a thread may wait in a loop for another of its warp" +
-                           place_of(*loop->getLoopLatch()->getTerminator()));
+    const auto analyse_again = [&] {
         analysis.reset();
         ptx::make_reducible(module, host.toolchain());
         host.toolchain().optimise(module, loop_form_pipeline);
         analysis.emplace(kernel, geometry, group_variables);
+    };
+    const auto is_divergent = [&](const BasicBlock* block) { return analysis->schedule.step_of(block).is_divergent; };
+    if (!ptx::order_last_writes(kernel, is_divergent, involves_other_lanes).empty()) analyse_again();
+    for (unsigned count = 0; const Loop* loop = find_blocking_wait(analysis->schedule, analysis->loops); ++count) {
+        if (count == max_parkings || !park_waiting_lanes(*loop, analysis->dominators, analysis->loops))
+            return refused("a thread may wait in a loop for another of its warp" +
+                           place_of(*loop->getLoopLatch()->getTerminator()));
+        analyse_again();
     }
     if (merge_accesses(kernel, analysis->shapes)) analysis.emplace(kernel, geometry, group_variables);
     Guesses guesses = guess_addresses(kernel, geometry, analysis->schedule, analysis->shapes);

@@ -83,7 +83,7 @@ private:
     const Block& block() const { return *group_.steps[step_].block; }
 
     Values& value(Id id, uint32_t component = 0) {
-        if (values_[id].empty()) values_[id].resize(module_.type_of(id).components);
+        if (values_[id].empty()) fail(Status::invalid_image, "%{} is used before it is defined", id);
         return values_[id].at(component);
     }
 
@@ -91,11 +91,18 @@ private:
         for (Mask left = active_; left; left &= left - 1) action(std::countr_zero(left));
     }
 
-    void define(const Instruction& instruction, auto of_lane, uint32_t component = 0) {
-        Values& result = value(instruction.result, component);
+    void define_component(const Instruction& instruction, auto of_lane, uint32_t component) {
         const uint32_t bits = module_.type(instruction.type).bits;
         if (!bits) fail(Status::not_supported, "the interpreter lacks arrays and structures as values");
+        values_[instruction.result].resize(module_.type(instruction.type).components);
+        Values& result = value(instruction.result, component);
         each_lane([&](unsigned lane) { result[lane] = truncate(of_lane(lane), bits); });
+    }
+
+    void define(const Instruction& instruction, auto of_lane) {
+        if (module_.type(instruction.type).components > 1)
+            fail(Status::not_supported, "the interpreter has vectors only from loads and ballots");
+        define_component(instruction, of_lane, 0);
     }
 
     size_t bytes_of(const Instruction& variable) const {
@@ -150,11 +157,11 @@ private:
         for (; phis[next_].opcode == OpPhi; ++next_) {
             const auto operands = phis[next_].operands;
             Values& choice = chosen.emplace_back();
-            for (size_t index = 0; index < operands.size(); index += 2) {
-                each_lane([&](unsigned lane) {
-                    if (came_from_[lane] == operands[index + 1]) choice[lane] = value(operands[index])[lane];
-                });
-            }
+            each_lane([&](unsigned lane) {
+                const auto from = std::ranges::find(operands, came_from_[lane]);
+                if (from == operands.end()) fail(Status::invalid_image, "a phi lacks block %{}", came_from_[lane]);
+                choice[lane] = value(from[-1])[lane];
+            });
         }
         for (size_t index = 0; index < next_; ++index)
             define(phis[index], [&](unsigned lane) { return chosen[index][lane]; });
@@ -177,11 +184,13 @@ private:
             fail(Status::misaligned_address, "a misaligned access through %{}", pointer);
         const uint64_t address = start + component * bytes;
         const auto holds = [&](auto& variable) { return variable.second.holds(address, bytes); };
-        if (type.storage == StorageClassCrossWorkgroup || type.storage == StorageClassGeneric) {
-            group_.launch.check_global_access(reinterpret_cast<void*>(address), bytes);
-        } else if (std::ranges::none_of(type.storage == StorageClassWorkgroup ? group_.local : private_[lane], holds)) {
-            fail(Status::illegal_address, "an access through %{} leaves its variable", pointer);
-        }
+        const auto is_in = [&](StorageClass storage) {
+            if (storage == StorageClassCrossWorkgroup) return group_.launch.is_global(address, bytes);
+            return std::ranges::any_of(storage == StorageClassWorkgroup ? group_.local : private_[lane], holds);
+        };
+        constexpr StorageClass generic[] = {StorageClassFunction, StorageClassWorkgroup, StorageClassCrossWorkgroup};
+        if (type.storage == StorageClassGeneric ? std::ranges::none_of(generic, is_in) : !is_in(type.storage))
+            fail(Status::illegal_address, "an access through %{} leaves its storage class", pointer);
         return reinterpret_cast<void*>(address);
     }
 
@@ -194,7 +203,7 @@ private:
                             type.bits / 8);
                 return bits;
             };
-            define(instruction, read, component);
+            define_component(instruction, read, component);
         }
     }
 
@@ -235,7 +244,7 @@ private:
         Mask votes = 0;
         each_lane([&](unsigned lane) { votes |= value(instruction.operands[1])[lane] << lane; });
         for (uint32_t component = 0; component < max_components; ++component)
-            define(instruction, [&](unsigned) { return component == 0 ? votes : 0; }, component);
+            define_component(instruction, [&](unsigned) { return component == 0 ? votes : 0; }, component);
     }
 
     void execute(const Instruction& instruction) {
@@ -324,6 +333,10 @@ void run_group(Group group) {
 }  // namespace
 
 void run(const Launch& launch) {
+    if (launch.arguments.size() != launch.kernel.parameters.size())
+        fail(Status::invalid_value, "a launch with the wrong number of arguments");
+    if (launch.group_size == 0 || launch.group_size % lanes)
+        fail(Status::not_supported, "the interpreter has only whole sub-groups");
     const std::vector<Step> steps = schedule(launch.kernel);
     std::mt19937_64 noise(launch.group_size);
     for (uint64_t z = 0; z < launch.groups[2]; ++z) {

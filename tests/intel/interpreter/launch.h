@@ -1,5 +1,5 @@
-// Runs integer kernels without compiling them, for tests with thousands of kernels. Whatever SPIR-V leaves undefined is
-// noise here, or an error.
+// Runs integer kernels without compiling them, for tests with thousands of kernels. Undefined values and unwritten
+// variables are noise. Memory is coherent, so fences and the barriers of sub-groups do nothing.
 #pragma once
 
 #include <array>
@@ -20,7 +20,7 @@ struct Launch {
     std::vector<Argument> arguments;
     std::array<uint32_t, 3> groups;
     uint32_t group_size;  ///< in one dimension, and a multiple of 32
-    std::function<void(const void* start, size_t bytes)> check_global_access;
+    std::function<bool(uint64_t address, size_t bytes)> is_global;
 };
 
 /// Throws zluda::Error for an access that is misaligned or leaves its storage class, for a barrier that part of a group

@@ -107,6 +107,14 @@ void count(const char* what, int change) {
     state().counts[what] += change;
 }
 
+bool is_allocated(uint64_t address, size_t bytes) {
+    const std::lock_guard lock(state().mutex);
+    auto found = state().allocations.upper_bound(reinterpret_cast<const char*>(address));
+    if (found == state().allocations.begin()) return false;
+    --found;
+    return address - reinterpret_cast<uint64_t>(found->first) + bytes <= found->second;
+}
+
 void check_range(const void* start, size_t bytes) {
     const std::lock_guard lock(state().mutex);
     const auto* first = static_cast<const char*>(start);

@@ -19,7 +19,7 @@ public:
         const std::lock_guard lock(running);
         const std::array counts{groups.groupCountX, groups.groupCountY, groups.groupCountZ};
         try {
-            spirv::run({module_, kernel_, arguments, counts, group_size, check_range});
+            spirv::run({module_, kernel_, arguments, counts, group_size, is_allocated});
         } catch (const zluda::Error& error) {
             stop(error.what());
         }

@@ -36,6 +36,8 @@ inline void insist(bool holds, const char* rule) {
 /// Counts live objects of a kind, for the report at exit.
 void count(const char* what, int change);
 
+bool is_allocated(uint64_t address, size_t bytes);
+
 /// Stops unless the range is host memory or lies within one allocation.
 void check_range(const void* start, size_t bytes);
 
