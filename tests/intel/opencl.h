@@ -45,6 +45,20 @@ struct OpenCl {
         cl_int status = CL_SUCCESS;
         cl_program program = call->clCreateProgramWithIL(context, spirv.data(), spirv.size(), &status);
         log = "this is not SPIR-V";
+        return finish(program, options, log);
+    }
+
+    /// The same for a binary that the runtime has made.
+    cl_program load(std::string_view binary, const char* options, std::string& log) const {
+        const size_t size = binary.size();
+        const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+        log = "this is not a binary for this device";
+        return finish(call->clCreateProgramWithBinary(context, 1, &device, &size, &bytes, nullptr, nullptr), options,
+                      log);
+    }
+
+private:
+    cl_program finish(cl_program program, const char* options, std::string& log) const {
         if (!program || call->clBuildProgram(program, 1, &device, options, nullptr, nullptr) == CL_SUCCESS)
             return program;
         log.assign(1 << 16, '\0');

@@ -24,10 +24,12 @@ public:
     virtual ~Program() = default;
     /// Null if there is none of that name.
     virtual std::unique_ptr<Kernel> kernel(const char* name) const = 0;
+    /// What spares the next build from compiling.
+    virtual std::string compiled() const { return {}; }
 };
 
 /// Null if it fails, with the reason in `log`.
-std::unique_ptr<Program> build_with_opencl(std::string_view spirv, std::string& log);
+std::unique_ptr<Program> build_with_opencl(std::string_view spirv, std::string_view compiled, std::string& log);
 std::unique_ptr<Program> build_for_interpreter(std::string_view spirv, std::string& log);
 
 }  // namespace simulator

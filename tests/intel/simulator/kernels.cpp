@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "support/hash.h"
+#include "support/wire.h"
 #include "tests/intel/simulator/executor.h"
 #include "tests/intel/simulator/simulator.h"
 
@@ -11,8 +12,9 @@ using namespace simulator;
 namespace {
 
 constexpr ze_result_t ok = ZE_RESULT_SUCCESS;
-/// Our native binaries are the SPIR-V behind this.
-constexpr std::string_view native_mark = "simulated native code\n";
+/// A native binary is this, then the SPIR-V and what the executor has made of it, in wire encoding.
+constexpr std::string_view native_mark = "simulated native binary\n";
+using Contents = std::vector<std::string>;
 
 bool declares_doubles(std::string_view spirv) {
     constexpr uint32_t capability_float64[] = {2 << 16 | 17, 10};
@@ -53,9 +55,11 @@ ze_result_t create_module(ze_context_handle_t, ze_device_handle_t device, const 
     count("live logs", 1);
     *log = new _ze_module_build_log_handle_t;
     std::string_view spirv(reinterpret_cast<const char*>(description->pInputModule), description->inputSize);
+    Contents native(2);
     if (description->format == ZE_MODULE_FORMAT_NATIVE) {
         if (!spirv.starts_with(native_mark)) return ZE_RESULT_ERROR_INVALID_NATIVE_BINARY;
-        spirv.remove_prefix(native_mark.size());
+        native = zluda::wire::decode<Contents>(spirv.substr(native_mark.size()));
+        spirv = native[0];
     }
     count(description->format == ZE_MODULE_FORMAT_NATIVE ? "native modules" : "SPIR-V modules", 1);
     const std::string_view options = description->pBuildFlags;
@@ -70,8 +74,9 @@ ze_result_t create_module(ze_context_handle_t, ze_device_handle_t device, const 
         (*log)->text = "error: double type is not supported on this platform";
         return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
     }
-    const auto build = std::getenv("ZLUDA_TEST_INTEL_INTERPRETER") ? build_for_interpreter : build_with_opencl;
-    std::unique_ptr<Program> program = build(spirv, (*log)->text);
+    std::unique_ptr<Program> program = std::getenv("ZLUDA_TEST_INTEL_INTERPRETER")
+                                           ? build_for_interpreter(spirv, (*log)->text)
+                                           : build_with_opencl(spirv, native[1], (*log)->text);
     if (!program) return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
     count("live modules", 1);
     *module = new _ze_module_handle_t{std::move(program), std::string(spirv)};
@@ -121,7 +126,8 @@ TABLE(ModuleBuildLog, module_build_log) {
 TABLE(Module, module) {
     table->pfnCreate = create_module;
     table->pfnGetNativeBinary = [](ze_module_handle_t module, size_t* size, uint8_t* bytes) {
-        return hand_out(std::string(native_mark) + module->spirv, size, bytes);
+        const Contents contents{module->spirv, module->program->compiled()};
+        return hand_out(std::string(native_mark) + zluda::wire::encode(contents), size, bytes);
     };
     table->pfnDestroy = [](ze_module_handle_t module) {
         insist(module->kernels == 0, "a module is destroyed before its kernels");

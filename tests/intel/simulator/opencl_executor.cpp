@@ -64,14 +64,25 @@ public:
         return found ? std::make_unique<OpenClKernel>(found) : nullptr;
     }
 
+    std::string compiled() const override {
+        const auto ask = opencl().call->clGetProgramInfo;
+        size_t size = 0;
+        OpenCl::check(ask(program_, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr));
+        std::string bytes(size, '\0');
+        char* place = bytes.data();
+        OpenCl::check(ask(program_, CL_PROGRAM_BINARIES, sizeof place, static_cast<void*>(&place), nullptr));
+        return bytes;
+    }
+
 private:
     cl_program program_;
 };
 
 }  // namespace
 
-std::unique_ptr<Program> build_with_opencl(std::string_view spirv, std::string& log) {
-    cl_program program = opencl().build(spirv, "-cl-std=CL3.0 -cl-fp32-correctly-rounded-divide-sqrt", log);
+std::unique_ptr<Program> build_with_opencl(std::string_view spirv, std::string_view compiled, std::string& log) {
+    constexpr const char* options = "-cl-std=CL3.0 -cl-fp32-correctly-rounded-divide-sqrt";
+    cl_program program = compiled.empty() ? opencl().build(spirv, options, log) : opencl().load(compiled, options, log);
     return program ? std::make_unique<OpenClProgram>(program) : nullptr;
 }
 

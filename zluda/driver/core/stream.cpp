@@ -163,7 +163,9 @@ bool Stream::query() {
     if (role == Role::legacy) {
         forbid_implicit_capture(*context);
         for (const auto& other : context->streams) {
-            if (other->is_blocking() && !other->is_finished()) return false;
+            // Work that this stream waits for is in its own answer. The other may look busy for a moment after it.
+            const bool is_awaited = other->seen_by_legacy_ == other->submitted_;
+            if (other->is_blocking() && !is_awaited && !other->is_finished()) return false;
         }
     }
     return context->poll([this] { return queue_->is_idle(); });
