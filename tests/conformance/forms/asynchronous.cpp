@@ -108,10 +108,12 @@ FORM_FAMILY(newest_transfers) {
     const auto to_shared = [&](unsigned bytes, const std::string& transfer, const std::string& type,
                                const Reference& reference) {
         const unsigned bits = type_named(type).bits;
-        family.add(format("mov.u32 t, %tid.x; mov.u32 u, sources; mad.lo.u32 u, t, 16, u; st.shared.b{0} [u+8], b; "
-                          "st.shared.b{0} [shared_slot+8], a; {1}ld.shared.b{0} d, [shared_slot+8];",
-                          bits, awaited(bytes, transfer + ", [shared_slot+16];")),
-                   repeated(type, 3), reference);
+        family.add(
+            format("mov.u32 t, %tid.x; mov.u32 u, sources; mad.lo.u32 u, t, 16, u; "
+                   "st.shared.v4.b32 [u], {{t, t, t, t}}; st.shared.v4.b32 [shared_slot], {{t, t, t, t}}; "
+                   "st.shared.b{0} [u+8], b; st.shared.b{0} [shared_slot+8], a; {1}ld.shared.b{0} d, [shared_slot+8];",
+                   bits, awaited(bytes, transfer + ", [shared_slot+16];")),
+            repeated(type, 3), reference);
     };
     const auto second = [](In in) { return in.b; };
     to_shared(16, "cp.async.bulk.shared::cluster.shared::cta" + completion + " [shared_slot], [u], 16", "b32", second);
