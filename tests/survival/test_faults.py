@@ -58,6 +58,35 @@ def own_handler(when):
     ctypes.string_at(8)
 
 
+def handlers_without_alternate_stack(store):
+    import ctypes
+    import faulthandler
+    import mmap
+    import signal
+    import tempfile
+
+    libc, flags = ctypes.CDLL(None), []
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_int)
+    def handler(number):
+        stack = (ctypes.c_int * 6)()
+        libc.sigaltstack(None, stack)
+        flags.append(stack[2])
+
+    faulthandler.enable()  # gives this thread an alternate stack
+    numbers = signal.SIGFPE, signal.SIGILL, signal.SIGBUS
+    for number in numbers:
+        libc.signal(number, handler)
+    with tempfile.TemporaryFile() as file:
+        file.truncate(4096)
+        page = ctypes.c_char.from_buffer(mmap.mmap(file.fileno(), 4096))
+        file.truncate(0)
+        print(Cuda().outcome(HEADER + store, argument=ctypes.addressof(page)))
+    for number in numbers:
+        signal.raise_signal(number)
+    print(*flags)
+
+
 def rounding_mode(text):
     import ctypes
 
@@ -127,6 +156,10 @@ class Faults(Case):
                 result = self.zluda("run", *command_for(own_handler, when), status=-signal.SIGSEGV)
                 self.assertEqual(result.stdout, "error 700\n")
                 self.assertEqual(result.stderr.count("Fatal Python error"), 1)
+
+    def test_the_programs_handlers_stay_on_the_ordinary_stack(self):
+        result = self.zluda("run", *command_for(handlers_without_alternate_stack, STORE))
+        self.assertEqual(result.stdout, "error 700\n0 0 0\n")
 
     def test_the_programs_rounding_mode_is_its_own(self):
         third = """ld.global.u32 %r0, [%d0+64]; add.u32 %r0, %r0, 0x40400000; div.rn.f32 %r1, 0f3F800000, %r0;

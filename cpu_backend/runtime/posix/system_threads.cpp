@@ -110,6 +110,13 @@ bool is_ours(int signal, struct sigaction& action) {
     return false;
 }
 
+/// The program's handler runs on the stack that ours does, and .NET's for SIGFPE overflows the alternate one. Only
+/// SIGSEGV needs that stack: it is what comes when a kernel's own has no room for another signal.
+int flags_in_front_of(int signal, const struct sigaction& earlier) {
+    return SA_SIGINFO | (signal == SIGSEGV ? SA_ONSTACK : 0) |
+           (earlier.sa_flags & (SA_ONSTACK | SA_NODEFER | SA_RESTART));
+}
+
 }  // namespace
 
 int process_id() { return getpid(); }
@@ -136,8 +143,8 @@ void watch_for_faults() {
     for (size_t index = std::size(fault_signals); index-- > 0;) {
         if (is_ours(fault_signals[index], action)) continue;
         earlier_actions[installations][index] = action;
+        action.sa_flags = flags_in_front_of(fault_signals[index], action);
         action.sa_sigaction = own_actions[installations];
-        action.sa_flags = SA_SIGINFO | SA_ONSTACK | (action.sa_flags & (SA_NODEFER | SA_RESTART));
         sigaction(fault_signals[index], &action, nullptr);
     }
     ++installations;
