@@ -1,7 +1,9 @@
 #include "ptx/passes/last_writes.h"
 
 #include <llvm/ADT/DepthFirstIterator.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/IR/CycleInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
@@ -21,8 +23,8 @@ using Matches = function_ref<bool(const Instruction&)>;
 constexpr size_t longest_shared_way = 100;
 
 struct WayOut {
-    BranchInst* branch;
-    unsigned side;
+    /// A branch or a switch.
+    Instruction* choice;
     SmallVector<BasicBlock*> blocks;
 };
 
@@ -36,18 +38,25 @@ bool others_may_see(const Instruction& instruction) {
            !(callee && reports_fault(*callee));
 }
 
-bool needs_ordering(const WayOut& way, const DominatorTree& dominators, Matches meets_others) {
-    const BasicBlockEdge edge(way.branch->getParent(), way.blocks.front());
+bool needs_ordering(const WayOut& way, const DominatorTree& dominators, const CycleInfo& cycles, Matches meets_others) {
+    const BasicBlock *fork = way.choice->getParent(), *first = way.blocks.front();
+    const bool has_one_entry = all_of(
+        predecessors(first), [&](const BasicBlock* from) { return from == fork || dominators.dominates(first, from); });
     size_t shared = 0;
     bool writes = false;
     for (const BasicBlock* block : way.blocks) {
-        if (!dominators.dominates(edge, block)) shared += block->size();
+        const bool is_shared = !has_one_entry || !dominators.dominates(first, block);
+        // Lanes that come by another path, or on another turn of a loop, would miss a meeting in the copy.
+        const bool gathers_others = is_shared || cycles.getCycle(fork);
+        if (is_shared) shared += block->size();
+        if (shared > longest_shared_way) return false;
         for (const Instruction& instruction : *block) {
-            if (meets_others(instruction) || primitive_of(&instruction) == Primitive::yield) return false;
+            if (gathers_others && meets_others(instruction)) return false;
+            if (primitive_of(&instruction) == Primitive::yield) return false;
             writes |= others_may_see(instruction);
         }
     }
-    return writes && shared <= longest_shared_way;
+    return writes;
 }
 
 std::vector<WayOut> find_ways_out(Function& kernel, Matches meets_others) {
@@ -59,22 +68,48 @@ std::vector<WayOut> find_ways_out(Function& kernel, Matches meets_others) {
     }
     if (before_barrier.empty()) return {};
     const DominatorTree dominators(kernel);
+    CycleInfo cycles;
+    cycles.compute(kernel);
+    const auto goes_on = [&](BasicBlock* block) { return before_barrier.contains(block); };
     std::vector<WayOut> ways;
     for (BasicBlock& block : kernel) {
-        auto* branch = dyn_cast<BranchInst>(block.getTerminator());
-        if (!branch || !branch->isConditional()) continue;
-        const unsigned side = before_barrier.contains(branch->getSuccessor(0));
-        BasicBlock* first = branch->getSuccessor(side);
-        if (before_barrier.contains(first) || !before_barrier.contains(branch->getSuccessor(1 - side))) continue;
-        WayOut way{branch, side, to_vector(depth_first(first))};
-        if (needs_ordering(way, dominators, meets_others)) ways.push_back(std::move(way));
+        if (none_of(successors(&block), goes_on)) continue;
+        for (BasicBlock* first : SmallSetVector<BasicBlock*, 2>(succ_begin(&block), succ_end(&block))) {
+            if (goes_on(first)) continue;
+            WayOut way{block.getTerminator(), to_vector(depth_first(first))};
+            if (needs_ordering(way, dominators, cycles, meets_others)) ways.push_back(std::move(way));
+        }
     }
     return ways;
 }
 
+/// Takes the cases that lead to `first` out of the switch, and tests for them ahead of it.
+BranchInst* branch_ahead_of(SwitchInst* choice, BasicBlock* first) {
+    BasicBlock *fork = choice->getParent(), *rest = fork->splitBasicBlock(choice);
+    fork->getTerminator()->eraseFromParent();
+    IRBuilder<> builder(fork);
+    const bool is_default = choice->getDefaultDest() == first;
+    Value* matches = builder.getFalse();
+    for (auto each = choice->case_begin(); each != choice->case_end();) {
+        const bool leaves = each->getCaseSuccessor() == first;
+        if (leaves != is_default)
+            matches = builder.CreateOr(builder.CreateICmpEQ(choice->getCondition(), each->getCaseValue()), matches);
+        each = leaves ? choice->removeCase(each) : std::next(each);
+    }
+    if (is_default) {
+        choice->setDefaultDest(choice->case_begin()->getCaseSuccessor());
+        choice->removeCase(choice->case_begin());
+    }
+    for (PHINode& phi : first->phis()) {
+        phi.addIncoming(phi.getIncomingValueForBlock(rest), fork);
+        phi.removeIncomingValueIf([&](unsigned index) { return phi.getIncomingBlock(index) == rest; });
+    }
+    return builder.CreateCondBr(matches, is_default ? rest : first, is_default ? first : rest);
+}
+
 /// The branch is left as the only way into the copy.
-SmallVector<BasicBlock*> copy_for_branch(const WayOut& way) {
-    BasicBlock* fork = way.branch->getParent();
+SmallVector<BasicBlock*> copy_for_branch(const WayOut& way, BranchInst* branch) {
+    BasicBlock* fork = branch->getParent();
     ValueToValueMapTy twins;
     SmallVector<BasicBlock*> copies;
     for (BasicBlock* block : way.blocks)
@@ -90,13 +125,15 @@ SmallVector<BasicBlock*> copy_for_branch(const WayOut& way) {
     }
     remapInstructionsInBlocks(copies, twins);
     way.blocks.front()->removePredecessor(fork, true);
-    way.branch->setSuccessor(way.side, copies.front());
+    branch->replaceSuccessorWith(way.blocks.front(), copies.front());
     return copies;
 }
 
 BasicBlock* join_before_leaving(const WayOut& way) {
-    LLVMContext& context = way.branch->getContext();
-    BasicBlock *fork = way.branch->getParent(), *onward = way.branch->getSuccessor(1 - way.side);
+    LLVMContext& context = way.choice->getContext();
+    auto* cases = dyn_cast<SwitchInst>(way.choice);
+    BranchInst* branch = cases ? branch_ahead_of(cases, way.blocks.front()) : cast<BranchInst>(way.choice);
+    BasicBlock *fork = branch->getParent(), *onward = branch->getSuccessor(branch->getSuccessor(0) == way.blocks.front());
     BasicBlock* join = BasicBlock::Create(context, "join", fork->getParent());
     BasicBlock* exit = BasicBlock::Create(context, "exit", fork->getParent());
     ReturnInst::Create(context, exit);
@@ -104,13 +141,13 @@ BasicBlock* join_before_leaving(const WayOut& way) {
     PHINode* leaves = builder.CreatePHI(builder.getInt1Ty(), 2);
     builder.CreateCondBr(leaves, exit, onward);
 
-    for (BasicBlock* block : copy_for_branch(way)) {
+    for (BasicBlock* block : copy_for_branch(way, branch)) {
         if (!isa<ReturnInst>(block->getTerminator())) continue;
         block->getTerminator()->eraseFromParent();
         BranchInst::Create(join, block);
         leaves->addIncoming(builder.getTrue(), block);
     }
-    way.branch->setSuccessor(1 - way.side, join);
+    branch->replaceSuccessorWith(onward, join);
     leaves->addIncoming(builder.getFalse(), fork);
     onward->replacePhiUsesWith(fork, join);
     return join;
@@ -121,7 +158,7 @@ BasicBlock* join_before_leaving(const WayOut& way) {
 SmallVector<BasicBlock*> order_last_writes(Function& kernel, function_ref<bool(const BasicBlock*)> is_divergent,
                                            Matches meets_others) {
     std::vector<WayOut> ways = find_ways_out(kernel, meets_others);
-    std::erase_if(ways, [&](const WayOut& way) { return !is_divergent(way.branch->getParent()); });
+    std::erase_if(ways, [&](const WayOut& way) { return !is_divergent(way.choice->getParent()); });
     SmallVector<BasicBlock*> joins = map_to_vector(ways, join_before_leaving);
     if (!joins.empty()) EliminateUnreachableBlocks(kernel);
     return joins;

@@ -9,7 +9,8 @@
 namespace zluda::ptx {
 
 /// Returns the blocks where they join, which must not be copied for each path. The kernel has no unreachable blocks,
-/// and `is_divergent` is asked before anything changes. A way out on which a thread `meets_others` is left alone.
+/// and no meeting across its branches. `is_divergent` is asked before anything changes. A way out is left alone if
+/// threads that come to it at other times or by other paths could be awaited there by one that `meets_others`.
 llvm::SmallVector<llvm::BasicBlock*> order_last_writes(llvm::Function& kernel,
                                                        llvm::function_ref<bool(const llvm::BasicBlock*)> is_divergent,
                                                        llvm::function_ref<bool(const llvm::Instruction&)> meets_others);

@@ -64,6 +64,17 @@ uint32_t nested_breaks(At at) {
     return value;
 }
 
+uint32_t last_writes_through_switch(At at) {
+    const auto case_of = [&](uint32_t thread) { return (thread + at.in[0] % 7) % 7; };
+    if (case_of(at.thread()) != 1 && case_of(at.thread()) != 5) return 0;
+    uint32_t count = 0, highest = 0;
+    for (uint32_t thread = 0; thread < at.threads(); ++thread) {
+        count += case_of(thread) % 4 == 0;
+        if (case_of(thread) == 3 || case_of(thread) == 6) highest = thread;
+    }
+    return (case_of(at.thread()) == 1 ? at.in[at.id] : 0) + count + at.in[1] + (highest << 8);
+}
+
 std::vector<Exhibit> barrier_exhibits() {
     const std::vector<Shape> even = {{{3}, {128}}}, uneven = {{{3}, {128}}, {{2}, {7, 5, 3}}};
     return {
@@ -93,6 +104,11 @@ std::vector<Exhibit> barrier_exhibits() {
          }},
         {"last_write_in_shared_tail", even,
          [](At at) { return at.in[at.id / 8 * 8 + at.in[0] % 8] + (at.id % 8 != at.in[0] % 8); }},
+        {"last_writes_through_switch", uneven, last_writes_through_switch},
+        {"last_write_after_shuffle", uneven,
+         [](At at) { return at.thread() < 8 ? 0 : at.of_thread(at.thread() % 8 ^ 1); }},
+        {"shuffle_after_loop_with_idle_barrier", even,
+         [](At at) { return at.sum(0, (at.thread() ^ 1) % 4 + 1); }},
         {"count_after_exit", uneven,
          [](At at) {
              return at.thread() < 70 ? at.sum(at.id - at.thread(), 70, [](uint32_t word) { return word & 1; }) : 0;

@@ -90,6 +90,46 @@ KERNEL(last_write_in_shared_tail) {
     out[id()] = value;
 }
 
+KERNEL(last_writes_through_switch) {
+    __shared__ volatile unsigned words[3];
+    if (thread() < 3) words[thread()] = 0;
+    __syncthreads();
+    unsigned own = 0;
+    switch ((thread() + in[0] % 7) % 7) {
+    case 0:
+    case 4: atomicAdd(const_cast<unsigned*>(&words[0]), 1); return;
+    case 1: own = in[id()]; break;
+    case 2: words[1] = in[1]; return;
+    case 5: break;
+    default: atomicMax(const_cast<unsigned*>(&words[2]), thread()); return;
+    }
+    __syncthreads();
+    out[id()] = own + words[0] + words[1] + (words[2] << 8);
+}
+
+KERNEL(last_write_after_shuffle) {
+    __shared__ volatile unsigned words[8];
+    if (thread() < 8) words[thread()] = 0;
+    __syncthreads();
+    if (thread() < 8) {
+        words[thread()] = __shfl_xor_sync(0xff, in[id()], 1);
+        return;
+    }
+    __syncthreads();
+    out[id()] = words[thread() % 8];
+}
+
+// No barrier is passed, so lanes may leave the loop on different turns and still meet after it.
+KERNEL(shuffle_after_loop_with_idle_barrier) {
+    unsigned sum = 0, turn = 0;
+#pragma unroll 1
+    do {
+        if (gridDim.z > 9) __syncthreads();
+        sum += in[turn];
+    } while (turn++ < thread() % 4);
+    out[id()] = __shfl_xor_sync(~0U, sum, 1);
+}
+
 KERNEL(count_after_exit) {
     if (thread() >= 70) return;
     out[id()] = __syncthreads_count(in[id()] & 1);
@@ -257,14 +297,17 @@ KERNEL(waits_between_barriers) {
     atomicAdd(&out[id()], hand_down(posts, 4, second) - second);
 }
 
-// The way out has a warp operation of its own.
+// The way out starts in a loop, and has a warp operation of its own.
 KERNEL(wait_for_thread_that_left) {
     __shared__ volatile unsigned word;
     if (thread() == 0) word = 0;
     __syncthreads();
-    if (thread() == in[0] % 32) {
-        word = __shfl_sync(1U << lane(), in[1] | 1, lane());
-        return;
+#pragma unroll 1
+    for (unsigned turn = 0; turn < 2 + in[1] % 2; ++turn) {
+        if (thread() + 4096 * turn == 4096 + in[0] % 32) {
+            word = __shfl_sync(1U << lane(), in[1] | 1, lane());
+            return;
+        }
     }
     __syncthreads();
     while (word == 0) {

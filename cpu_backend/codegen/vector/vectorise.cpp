@@ -205,7 +205,10 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
         analysis.emplace(kernel, geometry, group_variables);
     };
     const auto is_divergent = [&](const BasicBlock* block) { return analysis->schedule.step_of(block).is_divergent; };
-    if (!ptx::order_last_writes(kernel, is_divergent, involves_other_lanes).empty()) analyse_again();
+    if (!find_meeting_across_branches(analysis->schedule) &&
+        !ptx::order_last_writes(kernel, is_divergent, involves_other_lanes).empty()) {
+        analyse_again();
+    }
     for (unsigned count = 0; const Loop* loop = find_blocking_wait(analysis->schedule, analysis->loops); ++count) {
         if (count == max_parkings || !park_waiting_lanes(*loop, analysis->dominators, analysis->loops))
             return refused("a thread may wait in a loop for another of its warp" +
