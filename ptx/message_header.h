@@ -3,7 +3,7 @@
 
 namespace zluda::ptx {
 
-enum class Fault : unsigned { none, trap, failed_assertion, stack_overflow };
+enum class Fault : unsigned { none, trap, failed_assertion, stack_overflow, deadlock };
 
 /// The driver sets `capacity`, and zeroes the rest at the start and after each reading.
 struct MessageHeader {

@@ -213,7 +213,7 @@ private:
 
 bool meets_across_branches(const Job& job) { return Crossings(job, false).exist() || Crossings(job, true).exist(); }
 
-void order_last_writes(const Job& job) {
+bool order_last_writes(const Job& job) {
     removeUnreachableBlocks(*job.kernel);
     std::optional<SmallPtrSet<const BasicBlock*, 16>> divergent;
     const auto is_divergent = [&](const BasicBlock* block) {
@@ -221,10 +221,17 @@ void order_last_writes(const Job& job) {
         return divergent->contains(block);
     };
     const auto meets = [](const Instruction& each) { return ptx::is_warp_meeting(each) || is_matrix_call(each); };
-    for (BasicBlock* join : ptx::order_last_writes(*job.kernel, is_divergent, meets)) {
+    // All that shows of a named barrier by now is that it begins with a meeting of the warp.
+    const auto is_barrier = [&](const Instruction& each) {
+        return job.has_named_barriers ? takes_whole_warp(each) : ptx::is_barrier(each);
+    };
+    const auto joins = ptx::order_last_writes(*job.kernel, {is_divergent, is_barrier, meets});
+    if (!joins) return false;
+    for (BasicBlock* join : *joins) {
         IRBuilder<> builder(join->getTerminator());
         keep_joined(job, builder);
     }
+    return true;
 }
 
 }  // namespace zluda::hip

@@ -34,6 +34,7 @@ struct Job {
     llvm::Function* kernel = nullptr;  ///< from `make_entry` on
     uint32_t flags = 0;                ///< for CompiledKernel::target_flags
     bool flushes = false;              ///< whether f32 arithmetic runs in the mode that flushes subnormal numbers
+    bool has_named_barriers = false;
     std::vector<std::string> remarks;
 
     /// The instructions of the whole module that match.
@@ -48,10 +49,13 @@ struct Job {
 void link_libraries(Job& job);
 void drop_unused_library(Job& job);
 llvm::Function* library_function(const Job& job, llvm::StringRef name);
-/// Barriers with a thread count become calls of the library, which waits in a loop.
-void lower_named_barriers(Job& job);
 /// The primitives that are left after scheduling, other than queries.
 void lower_to_lockstep(Job& job);
+
+// named_barriers.cpp
+
+/// Barriers with a thread count become calls of the library, which waits in a loop.
+void lower_named_barriers(Job& job);
 
 // entry.cpp
 

@@ -111,25 +111,6 @@ Function* library_function(const Job& job, StringRef name) {
     return function;
 }
 
-void lower_named_barriers(Job& job) {
-    constexpr std::pair<Primitive, const char*> forms[] = {{Primitive::barrier, "named_barrier"},
-                                                           {Primitive::barrier_count, "named_count"},
-                                                           {Primitive::barrier_arrive, "named_arrive"}};
-    bool has_named = false;
-    for (const auto& [primitive, name] : forms) {
-        for (CallInst* call : job.calls_of(primitive)) {
-            const bool is_named = !PatternMatch::match(call->getArgOperand(1), PatternMatch::m_Zero());
-            if (is_named || primitive != Primitive::barrier) job.flags |= uses_barrier_state;
-            if (!is_named && primitive != Primitive::barrier_arrive) continue;
-            redirect(job, *call, name);
-            has_named = true;
-        }
-    }
-    if (!has_named) return;
-    IRBuilder<> builder(&*job.kernel->getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
-    builder.CreateCall(library_function(job, "clear_named_barriers"));
-}
-
 void lower_to_lockstep(Job& job) {
     for (Instruction* instruction : job.find(is_matrix_call)) use_matrix_cores(job, *cast<CallInst>(instruction));
     for (CallInst* call : job.calls_of(Primitive::shuffle)) {

@@ -31,7 +31,8 @@ llvm::Instruction* place_on_edge(llvm::BasicBlock* from, llvm::BasicBlock* to);
 
 /// Keeps LLVM from copying the block for each of the paths that join in it. It costs no instruction.
 void keep_joined(const Job& job, llvm::IRBuilder<>& builder);
-/// What lanes write just before they exit happens before the others pass their next barrier.
-void order_last_writes(const Job& job);
+/// What lanes write just before they exit happens before the others pass their next barrier. Returns false
+/// if that takes scheduling every lane on its own.
+bool order_last_writes(const Job& job);
 
 }  // namespace zluda::hip

@@ -192,15 +192,14 @@ void carry_values(Function& kernel) {
 
 void schedule_lanes(Job& job) {
     const bool waits = insert_yields(job), crosses = meets_across_branches(job);
+    const bool suspends_all = crosses || job.target.always_schedule || !order_last_writes(job);
+    const bool schedules = waits || suspends_all;
     set_opaque_inlined(job, true);
-    const bool schedules = waits || crosses || job.target.always_schedule;
     for (Instruction* call : job.find(is_matrix_call)) {
         IRBuilder<> builder(call);
         if (schedules && call->getFunction() == job.kernel)
             call_primitive(builder, ptx::Primitive::warp_sync, {builder.getInt32(~0U)});
     }
-    const bool suspends_all = crosses || job.target.always_schedule;
-    if (!suspends_all) order_last_writes(job);
     if (!schedules) return;
 
     removeUnreachableBlocks(*job.kernel);
@@ -214,7 +213,9 @@ void schedule_lanes(Job& job) {
     } while (cut_loops(job, suspensions, passes));
     if (suspensions.empty()) return;
     job.remarks.push_back(std::string("lanes are scheduled one by one, because they may ") +
-                          (crosses ? "meet from different branches" : "wait for each other"));
+                          (crosses                               ? "meet from different branches"
+                           : waits || job.target.always_schedule ? "wait for each other"
+                                                                 : "exit past a barrier in many places"));
     for (const Stage& stage : divide_into_stages(*job.kernel, suspensions, !suspends_all))
         StateMachine(job, stage).build(passes);
     carry_values(*job.kernel);

@@ -17,6 +17,7 @@ u32 thread_index() asm("zluda.thread_index");
 const HiddenArguments __attribute__((address_space(4))) * hidden_arguments() asm("zluda.hidden_arguments");
 u32 shuffle(u32 members, u32 value, u32 source) asm("zluda.shuffle");
 u32 ballot(u32 members, u32 truth) asm("zluda.ballot");
+void barrier(u32 number, u32 threads) asm("zluda.barrier");
 void yield() asm("zluda.yield");
 [[noreturn]] void abort_launch() asm("zluda.abort");
 

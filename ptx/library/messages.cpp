@@ -1,12 +1,9 @@
 // printf, assert and trap, which write to the message buffer.
-#include "ptx/library/device.h"
-#include "ptx/message_header.h"
+#include "ptx/library/faults.h"
 #include "ptx/message_record.h"
 
 namespace zluda::ptx {
 namespace {
-
-HELPER MessageHeader& header() { return *reinterpret_cast<MessageHeader*>(hidden_arguments()->messages); }
 
 /// Writes a record's values, or with no room only measures them.
 struct Writer {
@@ -34,7 +31,7 @@ struct Writer {
 /// Runs `fill` to measure the record, and again to write it if there is room.
 template <typename Fill>
 HELPER void add_record(MessageRecord::Kind kind, Fill fill) {
-    MessageHeader& buffer = header();
+    MessageHeader& buffer = message_header();
     Writer writer{};
 #pragma nounroll
     for (;;) {
@@ -66,13 +63,7 @@ HELPER u64 next_argument(u64 arguments, u32& offset, u32 bytes) {
 }
 
 [[noreturn]] HELPER void end_launch(Fault fault) {
-    MessageHeader& buffer = header();
-    u32 none = 0;
-    if (__scoped_atomic_compare_exchange_n(reinterpret_cast<u32*>(&buffer.fault), &none, static_cast<u32>(fault), false,
-                                           __ATOMIC_RELAXED, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)) {
-        buffer.faulting_grid_id = hidden_arguments()->grid_id;
-    }
-    __scoped_atomic_thread_fence(__ATOMIC_RELEASE, __MEMORY_SCOPE_SYSTEM);
+    record_fault(fault);
     abort_launch();
 }
 

@@ -1,10 +1,9 @@
 // Decides which threads go on after a round (ptx/passes/rounds.h). All lanes of a warp run this together.
-#include "ptx/library/device.h"
+#include "ptx/library/faults.h"
 #include "ptx/library/turn.h"
 
 namespace zluda::ptx {
 
-void barrier(u32 number, u32 threads) asm("zluda.barrier");
 void warp_sync(u32 members) asm("zluda.warp_sync");
 
 namespace {
@@ -73,7 +72,8 @@ extern "C" u32 zluda_settle_warp(Turn* turn) {
 }
 
 /// Releases the barriers that are complete. Returns whether any thread of the block has more to do.
-extern "C" u32 zluda_settle_block(Turn* turn, u32 __attribute__((address_space(3))) * records, u32 threads) {
+extern "C" u32 zluda_settle_block(Turn* turn, u32 __attribute__((address_space(3))) * records, u32 threads,
+                                  u32 may_deadlock) {
     records += turn->round++ % 2 * (round_records / 2);
     const Record own = record_of(*turn);
     if (lane() == 0) records[thread_index() / 32] = own.word;
@@ -85,6 +85,7 @@ extern "C" u32 zluda_settle_block(Turn* turn, u32 __attribute__((address_space(3
     const u32 aborted = lanes_where(other.wait() == Wait::aborted);
     const bool is_at_barrier = other.wait() == Wait::barrier || other.wait() == Wait::arrival;
     bool goes_on = turn->wait == Wait::yielded || own.wait() == Wait::arrival;
+    bool is_stuck = may_deadlock && live && lanes_where(other.wait() == Wait::barrier) == live;
     for (u32 left = lanes_where(is_at_barrier); left;) {
         const Record first{from_first(left, other.word)};
         const bool is_here = is_at_barrier && other.number() == first.number();
@@ -96,12 +97,14 @@ extern "C" u32 zluda_settle_block(Turn* turn, u32 __attribute__((address_space(3
             own.wait() == Wait::barrier && own.number() == first.number() && turn->wait == Wait::barrier;
         turn->result = pick(is_own, sum_of_truths(other, is_here), turn->result);
         goes_on |= is_own && is_complete;
+        is_stuck &= !is_complete;
         turn->early_arrivals = pick(lane() == first.number(),
                                     pick(is_complete, 0U, early + __builtin_popcount(passing)), turn->early_arrivals);
         left &= ~here;
     }
     turn->wait = pick(goes_on && !has_ended(turn->wait), Wait::none, turn->wait);
-    return live && !aborted;
+    if (is_stuck && thread_index() == 0) record_fault(Fault::deadlock);
+    return live && !aborted && !is_stuck;
 }
 
 }  // namespace zluda::ptx

@@ -153,6 +153,8 @@ Cooperation find_cooperation(Function& kernel) {
         if (!is_barrier(instruction)) continue;
         const auto* threads = dyn_cast<Constant>(instruction.getOperand(1));
         found.named_barriers |= !threads || !threads->isNullValue();
+        const auto* number = dyn_cast<Constant>(instruction.getOperand(0));
+        found.may_deadlock |= !number || !number->isNullValue();
         found.divergent_barriers |= divergence.apart.contains(instruction.getParent());
     }
     for (const PollingLoop& loop : find_polling_loops(kernel)) {

@@ -22,6 +22,7 @@ bool cooperates_recursively(llvm::Module& module);
 struct Cooperation {
     bool divergent_barriers = false;     ///< threads may exit before a barrier, or come to it by different paths
     bool named_barriers = false;         ///< barriers have thread counts, or are only arrived at
+    bool may_deadlock = false;           ///< warps may wait at barriers with different numbers
     bool meets_across_branches = false;  ///< barriers or warp operations of one kind on both sides of a branch
     bool waits = false;                  ///< a loop waits for another thread
     bool waits_in_warp = false;          ///< and that thread may be in its own warp

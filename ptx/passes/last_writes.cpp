@@ -10,22 +10,22 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
+#include "ptx/lower/primitives.h"
 #include "ptx/passes/calls.h"
-#include "ptx/passes/meetings.h"
 
 namespace zluda::ptx {
 namespace {
 
 using namespace llvm;
-using Matches = function_ref<bool(const Instruction&)>;
 
-/// In instructions, for a way out that other paths share, and that therefore has to be copied.
-constexpr size_t longest_shared_way = 100;
+/// In instructions, for a way out that other paths share, and that therefore has to be copied; and for all together.
+constexpr size_t longest_shared_way = 100, most_growth = 5000;
 
 struct WayOut {
     /// A branch or a switch.
     Instruction* choice;
     SmallVector<BasicBlock*> blocks;
+    size_t shared_instructions = 0;
 };
 
 bool others_may_see(const Instruction& instruction) {
@@ -38,50 +38,95 @@ bool others_may_see(const Instruction& instruction) {
            !(callee && reports_fault(*callee));
 }
 
-bool needs_ordering(const WayOut& way, const DominatorTree& dominators, const CycleInfo& cycles, Matches meets_others) {
-    const BasicBlock *fork = way.choice->getParent(), *first = way.blocks.front();
-    const bool has_one_entry = all_of(
-        predecessors(first), [&](const BasicBlock* from) { return from == fork || dominators.dominates(first, from); });
-    size_t shared = 0;
-    bool writes = false;
-    for (const BasicBlock* block : way.blocks) {
-        const bool is_shared = !has_one_entry || !dominators.dominates(first, block);
-        // Lanes that come by another path, or on another turn of a loop, would miss a meeting in the copy.
-        const bool gathers_others = is_shared || cycles.getCycle(fork);
-        if (is_shared) shared += block->size();
-        if (shared > longest_shared_way) return false;
-        for (const Instruction& instruction : *block) {
-            if (gathers_others && meets_others(instruction)) return false;
-            if (primitive_of(&instruction) == Primitive::yield) return false;
-            writes |= others_may_see(instruction);
+class Search {
+public:
+    Search(Function& kernel, const Lockstep& lockstep) : kernel_(kernel), lockstep_(lockstep) {
+        for (BasicBlock& block : kernel) {
+            if (any_of(block, lockstep.is_barrier)) barriers_.insert(&block);
         }
     }
-    return writes;
-}
 
-std::vector<WayOut> find_ways_out(Function& kernel, Matches meets_others) {
-    df_iterator_default_set<BasicBlock*> before_barrier;
-    for (Instruction& instruction : instructions(kernel)) {
-        if (!is_barrier(instruction)) continue;
-        for ([[maybe_unused]] BasicBlock* block : inverse_depth_first_ext(instruction.getParent(), before_barrier)) {
+    std::vector<WayOut> find_ways_out() {
+        if (barriers_.empty()) return {};
+        before_barrier_ = blocks_before_barrier(nullptr);
+        dominators_.recalculate(kernel_);
+        cycles_.compute(kernel_);
+        std::vector<WayOut> ways;
+        for (BasicBlock& fork : kernel_) {
+            const Sides sides(succ_begin(&fork), succ_end(&fork));
+            if (count_going_on(sides) == 0) continue;
+            for (BasicBlock* first : sides) {
+                if (before_barrier_.contains(first)) continue;
+                std::optional<WayOut> way = way_that_writes(fork, first);
+                if (way && (lockstep_.is_divergent(&fork) || others_may_pass_by(&fork)))
+                    ways.push_back(std::move(*way));
+            }
         }
+        return ways;
     }
-    if (before_barrier.empty()) return {};
-    const DominatorTree dominators(kernel);
-    CycleInfo cycles;
-    cycles.compute(kernel);
-    const auto goes_on = [&](BasicBlock* block) { return before_barrier.contains(block); };
-    std::vector<WayOut> ways;
-    for (BasicBlock& block : kernel) {
-        if (none_of(successors(&block), goes_on)) continue;
-        for (BasicBlock* first : SmallSetVector<BasicBlock*, 2>(succ_begin(&block), succ_end(&block))) {
-            if (goes_on(first)) continue;
-            WayOut way{block.getTerminator(), to_vector(depth_first(first))};
-            if (needs_ordering(way, dominators, cycles, meets_others)) ways.push_back(std::move(way));
+
+private:
+    using Blocks = df_iterator_default_set<BasicBlock*>;
+    using Sides = SmallSetVector<BasicBlock*, 2>;
+
+    Blocks blocks_before_barrier(BasicBlock* avoided) const {
+        Blocks found;
+        found.insert(avoided);
+        for (BasicBlock* barrier : barriers_) {
+            for ([[maybe_unused]] BasicBlock* block : inverse_depth_first_ext(barrier, found)) {
+            }
         }
+        found.erase(avoided);
+        return found;
     }
-    return ways;
-}
+
+    size_t count_going_on(const Sides& sides) const {
+        return count_if(sides, [&](BasicBlock* side) { return before_barrier_.contains(side); });
+    }
+
+    /// Nothing if it does not write, or cannot be copied.
+    std::optional<WayOut> way_that_writes(BasicBlock& fork, BasicBlock* first) const {
+        const bool has_one_entry = all_of(predecessors(first), [&](const BasicBlock* from) {
+            return from == &fork || dominators_.dominates(first, from);
+        });
+        WayOut way{fork.getTerminator(), {}};
+        bool writes = false;
+        for (BasicBlock* block : depth_first(first)) {
+            const bool is_shared = !has_one_entry || !dominators_.dominates(first, block);
+            if (is_shared) way.shared_instructions += block->size();
+            if (way.shared_instructions > longest_shared_way) return std::nullopt;
+            // Lanes that come by another path, or on another turn of a loop, would miss a meeting in the copy.
+            if ((is_shared || cycles_.getCycle(&fork)) && any_of(*block, lockstep_.meets_others)) return std::nullopt;
+            writes |= any_of(*block, others_may_see);
+            way.blocks.push_back(block);
+        }
+        return writes ? std::optional(std::move(way)) : std::nullopt;
+    }
+
+    /// Whether lanes may have parted since the last barrier, so that some reach the next one without coming here.
+    bool others_may_pass_by(BasicBlock* fork) const {
+        std::optional<Blocks> passing;
+        SmallSetVector<BasicBlock*, 16> earlier;
+        earlier.insert(fork);
+        for (size_t index = 0; index < earlier.size(); ++index) {
+            BasicBlock* block = earlier[index];
+            const Sides sides(succ_begin(block), succ_end(block));
+            if (count_going_on(sides) > 1 && lockstep_.is_divergent(block)) {
+                if (!passing) passing = blocks_before_barrier(fork);
+                if (any_of(sides, [&](BasicBlock* side) { return passing->contains(side); })) return true;
+            }
+            if (!barriers_.contains(block)) earlier.insert_range(predecessors(block));
+        }
+        return false;
+    }
+
+    Function& kernel_;
+    const Lockstep& lockstep_;
+    SmallPtrSet<BasicBlock*, 16> barriers_;
+    Blocks before_barrier_;
+    DominatorTree dominators_;
+    CycleInfo cycles_;
+};
 
 /// Takes the cases that lead to `first` out of the switch, and tests for them ahead of it.
 BranchInst* branch_ahead_of(SwitchInst* choice, BasicBlock* first) {
@@ -133,7 +178,8 @@ BasicBlock* join_before_leaving(const WayOut& way) {
     LLVMContext& context = way.choice->getContext();
     auto* cases = dyn_cast<SwitchInst>(way.choice);
     BranchInst* branch = cases ? branch_ahead_of(cases, way.blocks.front()) : cast<BranchInst>(way.choice);
-    BasicBlock *fork = branch->getParent(), *onward = branch->getSuccessor(branch->getSuccessor(0) == way.blocks.front());
+    BasicBlock *fork = branch->getParent(),
+               *onward = branch->getSuccessor(branch->getSuccessor(0) == way.blocks.front());
     BasicBlock* join = BasicBlock::Create(context, "join", fork->getParent());
     BasicBlock* exit = BasicBlock::Create(context, "exit", fork->getParent());
     ReturnInst::Create(context, exit);
@@ -155,10 +201,11 @@ BasicBlock* join_before_leaving(const WayOut& way) {
 
 }  // namespace
 
-SmallVector<BasicBlock*> order_last_writes(Function& kernel, function_ref<bool(const BasicBlock*)> is_divergent,
-                                           Matches meets_others) {
-    std::vector<WayOut> ways = find_ways_out(kernel, meets_others);
-    std::erase_if(ways, [&](const WayOut& way) { return !is_divergent(way.choice->getParent()); });
+std::optional<SmallVector<BasicBlock*>> order_last_writes(Function& kernel, const Lockstep& lockstep) {
+    const std::vector<WayOut> ways = Search(kernel, lockstep).find_ways_out();
+    size_t growth = 0;
+    for (const WayOut& way : ways) growth += way.shared_instructions;
+    if (growth > most_growth) return std::nullopt;
     SmallVector<BasicBlock*> joins = map_to_vector(ways, join_before_leaving);
     if (!joins.empty()) EliminateUnreachableBlocks(kernel);
     return joins;

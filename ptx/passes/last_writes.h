@@ -6,13 +6,18 @@
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <llvm/IR/Function.h>
 
+#include <optional>
+
 namespace zluda::ptx {
 
-/// Returns the blocks where they join, which must not be copied for each path. The kernel has no unreachable blocks,
-/// and no meeting across its branches. `is_divergent` is asked before anything changes. A way out is left alone if
-/// threads that come to it at other times or by other paths could be awaited there by one that `meets_others`.
-llvm::SmallVector<llvm::BasicBlock*> order_last_writes(llvm::Function& kernel,
-                                                       llvm::function_ref<bool(const llvm::BasicBlock*)> is_divergent,
-                                                       llvm::function_ref<bool(const llvm::Instruction&)> meets_others);
+/// What a target knows of a kernel. It is asked before anything changes.
+struct Lockstep {
+    llvm::function_ref<bool(const llvm::BasicBlock*)> is_divergent;
+    llvm::function_ref<bool(const llvm::Instruction&)> is_barrier, meets_others;
+};
+
+/// Returns the blocks where they join, which must not be copied for each path. If the kernel would grow too much, this
+/// returns nothing and leaves it unchanged. It must have no unreachable blocks, and no meeting across branches.
+std::optional<llvm::SmallVector<llvm::BasicBlock*>> order_last_writes(llvm::Function& kernel, const Lockstep& lockstep);
 
 }  // namespace zluda::ptx

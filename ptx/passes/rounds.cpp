@@ -49,8 +49,8 @@ Meetings meetings_after_yields(const Function& kernel) {
 
 class Rounds : IRBuilder<> {
 public:
-    Rounds(Function& kernel, Meetings waiting)
-        : IRBuilder(kernel.getContext()), kernel_(kernel), waiting_(std::move(waiting)) {}
+    Rounds(Function& kernel, Meetings waiting, bool may_deadlock)
+        : IRBuilder(kernel.getContext()), kernel_(kernel), waiting_(std::move(waiting)), may_deadlock_(may_deadlock) {}
 
     void build() {
         BasicBlock* first = split_entry();
@@ -177,7 +177,8 @@ private:
         SetInsertPoint(settle_);
         CreateCondBr(waiting_.empty() ? getFalse() : call_library("zluda_settle_warp", {}), warp_round, settle_block);
         SetInsertPoint(settle_block);
-        CreateCondBr(call_library("zluda_settle_block", {records, threads}), block_round, done);
+        CreateCondBr(call_library("zluda_settle_block", {records, threads, getInt32(may_deadlock_)}), block_round,
+                     done);
         SetInsertPoint(done);
         CreateRetVoid();
         return resume;
@@ -216,6 +217,7 @@ private:
 
     Function& kernel_;
     const Meetings waiting_;  ///< the warp operations whose members may come in different rounds
+    const bool may_deadlock_;
     AllocaInst *turn_ = nullptr, *place_ = nullptr;
     SmallVector<AllocaInst*> slots_;
     BasicBlock* settle_ = nullptr;
@@ -232,7 +234,7 @@ void run_in_rounds(Function& kernel, const Cooperation& cooperation) {
         if (cooperation.meets_across_branches && is_warp_meeting(instruction)) waiting.insert(&instruction);
     }
     waiting.remove_if([](const Instruction* meeting) { return meeting->hasMetadata(in_step); });
-    Rounds(kernel, std::move(waiting)).build();
+    Rounds(kernel, std::move(waiting), cooperation.may_deadlock).build();
 }
 
 void note_matrix_products(Module& module) {

@@ -2,7 +2,7 @@
 set(museum_ptx "${CMAKE_CURRENT_BINARY_DIR}/museum.ptx")
 add_custom_command(OUTPUT "${museum_ptx}"
     COMMAND "${NVCC}" -ptx -arch=compute_80 -std=c++17 museum.cu -o "${museum_ptx}"
-    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" DEPENDS museum.cu)
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" DEPENDS museum.cu museum_exits.cuh)
 set_source_files_properties(museum_ptx.S PROPERTIES
     OBJECT_DEPENDS "${museum_ptx}" COMPILE_DEFINITIONS "MUSEUM_PTX=\"${museum_ptx}\"")
 

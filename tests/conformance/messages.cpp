@@ -93,6 +93,14 @@ std::vector<Case> message_cases() {
          [](const Module& module) {
              return check_fault(module, "trapped_before_barrier_and_wait", "CUDA_ERROR_LAUNCH_FAILED", "");
          }},
+        {"deadlock at two named barriers", tags, ptx,
+         [](const Module& module) {
+             return check_fault(module, "deadlock_at_two_barriers", "CUDA_ERROR_LAUNCH_FAILED", "");
+         }},
+        {"deadlock at a named barrier and the block's", tags, ptx,
+         [](const Module& module) {
+             return check_fault(module, "deadlock_with_block_barrier", "CUDA_ERROR_LAUNCH_FAILED", "");
+         }},
         {"trap", tags, ptx,
          [](const Module& module) { return check_fault(module, "trapped", "CUDA_ERROR_LAUNCH_FAILED", ""); }},
     };

@@ -75,6 +75,49 @@ uint32_t last_writes_through_switch(At at) {
     return (case_of(at.thread()) == 1 ? at.in[at.id] : 0) + count + at.in[1] + (highest << 8);
 }
 
+uint32_t one_last_write(At at) { return at.thread() == at.in[0] % 32 ? 0 : at.in[1]; }
+
+uint32_t rounds_of_leaving(At at) {
+    uint32_t sum = 0;
+    for (uint32_t round = 0; round < 3 + at.in[0] % 2; ++round) {
+        if (at.thread() == round * 9) return 0;
+        sum = sum * 3 + at.in[round];
+    }
+    return sum;
+}
+
+uint32_t last_writes_from_many_exits(At at) {
+    if (at.thread() < 100) return 0;
+    const uint32_t other = at.thread() - 100;
+    uint32_t value = at.of_thread(other) + 2 * other + at.in[0] % 2 + 1;
+    for (uint32_t step = 0; step < 16; ++step) value = value * value + step;
+    return value;
+}
+
+std::vector<Exhibit> exit_exhibits() {
+    const std::vector<Shape> even = {{{3}, {128}}}, uneven = {{{3}, {128}}, {{2}, {7, 5, 3}}};
+    return {
+        {"last_write_before_barrier", uneven, one_last_write},
+        {"last_write_after_wait", uneven, one_last_write},
+        {"last_write_before_counted_barrier", even, one_last_write},
+        {"last_writes_in_barrier_loop", uneven, rounds_of_leaving},
+        {"last_writes_after_search", uneven, rounds_of_leaving},
+        {"last_writes_by_retries", uneven, rounds_of_leaving},
+        {"last_writes_after_sleep", uneven, rounds_of_leaving},
+        {"last_writes_from_many_exits", even, last_writes_from_many_exits},
+        {"last_write_in_shared_tail", even,
+         [](At at) { return at.in[at.id / 8 * 8 + at.in[0] % 8] + (at.id % 8 != at.in[0] % 8); }},
+        {"last_writes_through_switch", uneven, last_writes_through_switch},
+        {"last_write_after_shuffle", uneven,
+         [](At at) { return at.thread() < 8 ? 0 : at.of_thread(at.thread() % 8 ^ 1); }},
+        {"shuffle_after_loop_with_idle_barrier", even, [](At at) { return at.sum(0, (at.thread() ^ 1) % 4 + 1); }},
+        {"barrier_with_and_without_count", even,
+         [](At at) { return at.thread() < 70 ? at.of_thread(127 - at.thread()) : 0; }},
+        {"counted_barrier_after_exit", even,
+         [](At at) { return at.thread() < 70 ? at.of_thread(69 - at.thread()) : 0; }},
+    };
+}
+
 std::vector<Exhibit> barrier_exhibits() {
     const std::vector<Shape> even = {{{3}, {128}}}, uneven = {{{3}, {128}}, {{2}, {7, 5, 3}}};
     return {
@@ -92,23 +135,6 @@ std::vector<Exhibit> barrier_exhibits() {
                  sum += at.of_thread(i);
              return sum;
          }},
-        {"last_write_before_barrier", uneven, [](At at) { return at.thread() == at.in[0] % 32 ? 0 : at.in[1]; }},
-        {"last_writes_in_barrier_loop", uneven,
-         [](At at) {
-             uint32_t sum = 0;
-             for (uint32_t round = 0; round < 3 + at.in[0] % 2; ++round) {
-                 if (at.thread() == round * 9) return 0U;
-                 sum = sum * 3 + at.in[round];
-             }
-             return sum;
-         }},
-        {"last_write_in_shared_tail", even,
-         [](At at) { return at.in[at.id / 8 * 8 + at.in[0] % 8] + (at.id % 8 != at.in[0] % 8); }},
-        {"last_writes_through_switch", uneven, last_writes_through_switch},
-        {"last_write_after_shuffle", uneven,
-         [](At at) { return at.thread() < 8 ? 0 : at.of_thread(at.thread() % 8 ^ 1); }},
-        {"shuffle_after_loop_with_idle_barrier", even,
-         [](At at) { return at.sum(0, (at.thread() ^ 1) % 4 + 1); }},
         {"count_after_exit", uneven,
          [](At at) {
              return at.thread() < 70 ? at.sum(at.id - at.thread(), 70, [](uint32_t word) { return word & 1; }) : 0;
@@ -332,7 +358,8 @@ Problems check(const Module& module, const Exhibit& exhibit) {
 
 std::vector<Case> museum_cases() {
     std::vector<Case> cases;
-    for (const auto& room : {thread_exhibits(), barrier_exhibits(), warp_exhibits(), waiting_exhibits()}) {
+    for (const auto& room :
+         {thread_exhibits(), exit_exhibits(), barrier_exhibits(), warp_exhibits(), waiting_exhibits()}) {
         for (const Exhibit& exhibit : room) {
             cases.push_back({exhibit.kernel, "[museum][quick]", [] { return museum_ptx; },
                              [=](const Module& module) { return check(module, exhibit); }});

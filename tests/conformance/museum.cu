@@ -53,82 +53,7 @@ KERNEL(exit_in_barrier_loop) {
     }
 }
 
-KERNEL(last_write_before_barrier) {
-    __shared__ volatile unsigned word;
-    if (thread() == 0) word = 0;
-    __syncthreads();
-    if (thread() == in[0] % 32) {
-        word = in[1];
-        return;
-    }
-    __syncthreads();
-    out[id()] = word;
-}
-
-KERNEL(last_writes_in_barrier_loop) {
-    __shared__ volatile unsigned words[2];
-    unsigned sum = 0;
-#pragma unroll 1
-    for (unsigned round = 0; round < 3 + in[0] % 2; ++round) {
-        if (thread() == round * 9) {
-            words[round % 2] = in[round];
-            return;
-        }
-        __syncthreads();
-        sum = sum * 3 + words[round % 2];
-    }
-    out[id()] = sum;
-}
-
-// Both sides end in the same store.
-KERNEL(last_write_in_shared_tail) {
-    unsigned value = in[id()];
-    if (thread() % 8 != in[0] % 8) {
-        __syncthreads();
-        value = static_cast<volatile unsigned*>(out)[id() / 8 * 8 + in[0] % 8] + 1;
-    }
-    out[id()] = value;
-}
-
-KERNEL(last_writes_through_switch) {
-    __shared__ volatile unsigned words[3];
-    if (thread() < 3) words[thread()] = 0;
-    __syncthreads();
-    unsigned own = 0;
-    switch ((thread() + in[0] % 7) % 7) {
-    case 0:
-    case 4: atomicAdd(const_cast<unsigned*>(&words[0]), 1); return;
-    case 1: own = in[id()]; break;
-    case 2: words[1] = in[1]; return;
-    case 5: break;
-    default: atomicMax(const_cast<unsigned*>(&words[2]), thread()); return;
-    }
-    __syncthreads();
-    out[id()] = own + words[0] + words[1] + (words[2] << 8);
-}
-
-KERNEL(last_write_after_shuffle) {
-    __shared__ volatile unsigned words[8];
-    if (thread() < 8) words[thread()] = 0;
-    __syncthreads();
-    if (thread() < 8) {
-        words[thread()] = __shfl_xor_sync(0xff, in[id()], 1);
-        return;
-    }
-    __syncthreads();
-    out[id()] = words[thread() % 8];
-}
-
-// No barrier is passed, so lanes may leave the loop on different turns and still meet after it.
-KERNEL(shuffle_after_loop_with_idle_barrier) {
-    unsigned sum = 0, turn = 0;
-#pragma unroll 1
-    do {
-        if (gridDim.z > 9) __syncthreads();
-        sum += in[turn];
-    } while (turn++ < thread() % 4);
-    out[id()] = __shfl_xor_sync(~0U, sum, 1);
-}
+#include "museum_exits.cuh"
 
 KERNEL(count_after_exit) {
     if (thread() >= 70) return;
@@ -557,6 +482,13 @@ KERNEL(trapped_before_barrier_and_wait) {
     __syncthreads();
     while (!is_set) {
     }
+}
+
+KERNEL(deadlock_at_two_barriers) { asm volatile("bar.sync %0, 64;" ::"r"(1 + thread() / 32)); }
+
+KERNEL(deadlock_with_block_barrier) {
+    if (thread() < 32) asm volatile("bar.sync 1, 64;");
+    __syncthreads();
 }
 
 KERNEL(trapped) {

@@ -83,7 +83,7 @@ public:
             ptx::gather_into_kernel(module, toolchain_);
         }
         ptx::nest_loops_around_meetings(*module.getFunction(ptx::kernel_symbol));
-        schedule_threads(*module.getFunction(ptx::kernel_symbol), kernel.facts.name);
+        schedule_threads(*module.getFunction(ptx::kernel_symbol), kernel.facts);
 
         move_to_storage_classes(module, form_.spills);
         toolchain_.adopt(module);
@@ -118,7 +118,7 @@ public:
 private:
     bool has(const char* feature) const { return is_contained(split(request_.target.features, ','), feature); }
 
-    void schedule_threads(Function& kernel, const std::string& name) {
+    void schedule_threads(Function& kernel, ptx::KernelFacts& facts) {
         const ptx::Cooperation needs = ptx::find_cooperation(kernel);
         const bool has_barriers = calls(kernel, Primitive::barrier);
         const char* reason = needs.waits                               ? "a thread may wait in a loop for another"
@@ -130,7 +130,8 @@ private:
                                  ? "it has barriers, and blocks may end in part of a warp"
                                  : nullptr;
         if (reason) {
-            code_.remarks.push_back(format("{}: runs in rounds, because {}", name, reason));
+            code_.remarks.push_back(format("{}: runs in rounds, because {}", facts.name, reason));
+            facts.uses_messages |= needs.may_deadlock;
             ptx::run_in_rounds(kernel, needs);
             ptx::link_device_library(*kernel.getParent());
         } else if (!form_.whole_warps) {

@@ -205,9 +205,10 @@ Vectorised vectorise(Module& module, const Host& host, const Layout& layout) {
         analysis.emplace(kernel, geometry, group_variables);
     };
     const auto is_divergent = [&](const BasicBlock* block) { return analysis->schedule.step_of(block).is_divergent; };
-    if (!find_meeting_across_branches(analysis->schedule) &&
-        !ptx::order_last_writes(kernel, is_divergent, involves_other_lanes).empty()) {
-        analyse_again();
+    if (!find_meeting_across_branches(analysis->schedule)) {
+        const auto joins = ptx::order_last_writes(kernel, {is_divergent, ptx::is_barrier, involves_other_lanes});
+        if (!joins) return refused("its threads may exit past a barrier in too many places");
+        if (!joins->empty()) analyse_again();
     }
     for (unsigned count = 0; const Loop* loop = find_blocking_wait(analysis->schedule, analysis->loops); ++count) {
         if (count == max_parkings || !park_waiting_lanes(*loop, analysis->dominators, analysis->loops))

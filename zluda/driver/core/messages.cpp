@@ -69,6 +69,8 @@ void MessageBuffer::report_fault(Context& context, size_t stack_bytes) const {
     } else if (fault == ptx::Fault::stack_overflow) {
         context.record_fault(status(), format("{} needs more than its {} bytes of stack, which cudaLimitStackSize sets",
                                               kernel, stack_bytes));
+    } else if (fault == ptx::Fault::deadlock) {
+        context.record_fault(status(), kernel + " has threads that wait at barriers that cannot complete");
     } else {
         context.record_fault(status(), kernel + " executed a trap");
     }
