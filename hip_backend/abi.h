@@ -22,8 +22,8 @@ inline constexpr unsigned named_barriers = 16;
 
 struct BarrierState {
     unsigned long long named[named_barriers];
-    unsigned exited, at_block_barrier;  ///< threads, counted only in kernels with named barriers
-    unsigned true_count;                ///< only its growth matters, so it needs no start value
+    unsigned exited, at_block_barrier, is_deadlocked;  ///< threads, counted only in kernels with named barriers
+    unsigned true_count;                               ///< only its growth matters, so it needs no start value
 };
 
 /// The most shared memory that stays in LDS.

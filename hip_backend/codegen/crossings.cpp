@@ -80,32 +80,6 @@ bool is_common(const Job& job, const Instruction& instruction, bool to_warp) {
     }
 }
 
-/// LLVM's analysis runs on a copy, in which each common value is replaced with one that it knows to be uniform.
-SmallPtrSet<const BasicBlock*, 16> divergent_branches(const Job& job, bool within_warp) {
-    ValueToValueMapTy copies;
-    Function* copy = CloneFunction(job.kernel, copies);
-    for (const Instruction& instruction : instructions(*job.kernel)) {
-        Type* type = instruction.getType();
-        if (type->isVoidTy() || !is_common(job, instruction, within_warp)) continue;
-        auto* twin = cast<Instruction>(copies[&instruction]);
-        twin->replaceAllUsesWith(IRBuilder<>(twin).CreateFreeze(PoisonValue::get(type)));
-    }
-    SmallPtrSet<const BasicBlock*, 16> divergent;
-    {
-        FunctionAnalysisManager analyses;
-        analyses.registerPass([] { return PassInstrumentationAnalysis(); });
-        analyses.registerPass([] { return DominatorTreeAnalysis(); });
-        analyses.registerPass([] { return CycleAnalysis(); });
-        analyses.registerPass([&] { return job.target.toolchain.machine().getTargetIRAnalysis(); });
-        UniformityInfo uniformity = UniformityInfoAnalysis().run(*copy, analyses);
-        for (const BasicBlock& block : *job.kernel) {
-            if (uniformity.hasDivergentTerminator(*cast<BasicBlock>(copies[&block]))) divergent.insert(&block);
-        }
-    }
-    copy->eraseFromParent();
-    return divergent;
-}
-
 class Crossings {
 public:
     Crossings(const Job& job, bool barriers)
@@ -211,6 +185,32 @@ private:
 
 }  // namespace
 
+/// LLVM's analysis runs on a copy, in which each common value is replaced with one that it knows to be uniform.
+SmallPtrSet<const BasicBlock*, 16> divergent_branches(const Job& job, bool within_warp) {
+    ValueToValueMapTy copies;
+    Function* copy = CloneFunction(job.kernel, copies);
+    for (const Instruction& instruction : instructions(*job.kernel)) {
+        Type* type = instruction.getType();
+        if (type->isVoidTy() || !is_common(job, instruction, within_warp)) continue;
+        auto* twin = cast<Instruction>(copies[&instruction]);
+        twin->replaceAllUsesWith(IRBuilder<>(twin).CreateFreeze(PoisonValue::get(type)));
+    }
+    SmallPtrSet<const BasicBlock*, 16> divergent;
+    {
+        FunctionAnalysisManager analyses;
+        analyses.registerPass([] { return PassInstrumentationAnalysis(); });
+        analyses.registerPass([] { return DominatorTreeAnalysis(); });
+        analyses.registerPass([] { return CycleAnalysis(); });
+        analyses.registerPass([&] { return job.target.toolchain.machine().getTargetIRAnalysis(); });
+        UniformityInfo uniformity = UniformityInfoAnalysis().run(*copy, analyses);
+        for (const BasicBlock& block : *job.kernel) {
+            if (uniformity.hasDivergentTerminator(*cast<BasicBlock>(copies[&block]))) divergent.insert(&block);
+        }
+    }
+    copy->eraseFromParent();
+    return divergent;
+}
+
 bool meets_across_branches(const Job& job) { return Crossings(job, false).exist() || Crossings(job, true).exist(); }
 
 bool order_last_writes(const Job& job) {
@@ -221,11 +221,7 @@ bool order_last_writes(const Job& job) {
         return divergent->contains(block);
     };
     const auto meets = [](const Instruction& each) { return ptx::is_warp_meeting(each) || is_matrix_call(each); };
-    // All that shows of a named barrier by now is that it begins with a meeting of the warp.
-    const auto is_barrier = [&](const Instruction& each) {
-        return job.has_named_barriers ? takes_whole_warp(each) : ptx::is_barrier(each);
-    };
-    const auto joins = ptx::order_last_writes(*job.kernel, {is_divergent, is_barrier, meets});
+    const auto joins = ptx::order_last_writes(*job.kernel, {is_divergent, begins_barrier, meets});
     if (!joins) return false;
     for (BasicBlock* join : *joins) {
         IRBuilder<> builder(join->getTerminator());

@@ -50,6 +50,7 @@ uint64_t translate(Job& job, ptx::Pieces* pieces) {
     lower_to_lockstep(job);
     drop_unused_library(job);
     lower_queries(job);
+    job.facts.uses_messages |= job.may_deadlock;
     if (job.target.device_atomics) mark_device_atomics(job);
     ptx::verify(job.module, "lowering for AMDGPU");
     const ptx::Pieces::Needs needs = pieces ? split_off_pieces(job, *pieces) : ptx::Pieces::Needs();

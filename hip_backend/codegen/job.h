@@ -34,7 +34,7 @@ struct Job {
     llvm::Function* kernel = nullptr;  ///< from `make_entry` on
     uint32_t flags = 0;                ///< for CompiledKernel::target_flags
     bool flushes = false;              ///< whether f32 arithmetic runs in the mode that flushes subnormal numbers
-    bool has_named_barriers = false;
+    bool may_deadlock = false;         ///< it may report that, which alone does not make its waits look for faults
     std::vector<std::string> remarks;
 
     /// The instructions of the whole module that match.

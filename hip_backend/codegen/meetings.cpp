@@ -23,9 +23,12 @@ constexpr const char* tidy_pipeline =
 /// For recursive functions that meet or wait, which must become part of the kernel.
 constexpr uint32_t explicit_stack_bytes = 8192;
 
+constexpr StringLiteral barrier_mark = "zluda_hip_mark_barrier";
+
 /// These stay calls until scheduling is over. A matrix product counts as one meeting, and a trap polls for nothing.
 bool is_opaque(const Function& function) {
-    return function.getName().starts_with("zluda_mma_") || ptx::reports_fault(function);
+    return function.getName().starts_with("zluda_mma_") || ptx::reports_fault(function) ||
+           function.getName() == barrier_mark;
 }
 
 void set_inlined(Function& function, bool inlined) {
@@ -109,6 +112,11 @@ bool takes_whole_warp(const Instruction& meeting) {
     if (request <= Request::turn) return false;
     const auto* members = dyn_cast<Constant>(meeting.getOperand(0));
     return is_barrier(request) || (members && members->isAllOnesValue());
+}
+
+bool begins_barrier(const Instruction& instruction) {
+    const auto* call = dyn_cast<CallInst>(&instruction);
+    return is_barrier(request_of(instruction)) || (call && call->getCalledOperand()->getName() == barrier_mark);
 }
 
 bool is_matrix_call(const Instruction& instruction) {

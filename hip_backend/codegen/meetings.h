@@ -9,6 +9,8 @@ namespace zluda::hip {
 /// What the instruction waits for: `none` unless it is a warp operation, a barrier or a yield.
 Request request_of(const llvm::Instruction& instruction);
 inline bool is_barrier(Request request) { return request == Request::barrier || request == Request::barrier_count; }
+/// A barrier for the block, or the start of the library's code for a named one that waits.
+bool begins_barrier(const llvm::Instruction& instruction);
 /// Whether every thread of the warp that has not exited takes part.
 bool takes_whole_warp(const llvm::Instruction& meeting);
 /// The library's tensor-core operations, which the whole warp reaches at one place. They stay calls until scheduling.
@@ -22,6 +24,9 @@ void set_opaque_inlined(Job& job, bool inlined);
 /// Puts a yield on each way round a loop that waits for memory. Returns whether, in the kernel, a lane may wait
 /// for another of its wave.
 bool insert_yields(Job& job);
+
+/// The blocks at whose end the lanes of a warp, or else of a wave, may part.
+llvm::SmallPtrSet<const llvm::BasicBlock*, 16> divergent_branches(const Job& job, bool within_warp);
 
 /// Whether lanes that have branched apart may have to meet from different places in the kernel.
 bool meets_across_branches(const Job& job);

@@ -45,6 +45,43 @@ Instructions find_suspensions(const Job& job, bool all) {
     return suspensions;
 }
 
+bool gathers_block(const Instruction& instruction) { return is_barrier(request_of(instruction)); }
+
+using Blocks = SmallSetVector<BasicBlock*, 16>;
+
+/// Adds the neighbours of each block, and theirs, but does not go through a barrier.
+template <typename Neighbours>
+void extend_to_barriers(Blocks& blocks, Neighbours neighbours) {
+    for (size_t index = 0; index < blocks.size(); ++index) {
+        if (none_of(*blocks[index], gathers_block)) blocks.insert_range(neighbours(blocks[index]));
+    }
+}
+
+/// The barriers that some lanes may reach while others, which branched off and will exit instead, are suspended.
+void add_barriers_beside(const Job& job, Instructions& suspensions) {
+    const auto backwards = [](BasicBlock* block) { return predecessors(block); };
+    Blocks before_exit, before_suspension, beside;
+    for (BasicBlock& block : *job.kernel) {
+        if (succ_empty(&block)) before_exit.insert(&block);
+    }
+    extend_to_barriers(before_exit, backwards);
+    for (Instruction* each : suspensions) {
+        BasicBlock* block = each->getParent();
+        if (before_exit.contains(block) && none_of(*block, gathers_block))
+            before_suspension.insert_range(predecessors(block));
+    }
+    if (before_suspension.empty() || none_of(instructions(*job.kernel), gathers_block)) return;
+    extend_to_barriers(before_suspension, backwards);
+    const auto divergent = divergent_branches(job, false);
+    for (BasicBlock* fork : before_suspension) {
+        if (divergent.contains(fork)) beside.insert_range(successors(fork));
+    }
+    extend_to_barriers(beside, [](BasicBlock* block) { return successors(block); });
+    for (BasicBlock* block : beside) {
+        if (const auto barrier = find_if(*block, gathers_block); barrier != block->end()) suspensions.insert(&*barrier);
+    }
+}
+
 /// Resuming inside a loop would give it a second entry, and then nothing says where its lanes join. So a loop that
 /// may suspend does so on every turn. Returns whether that took another yield, which it adds to `passes`.
 bool cut_loops(const Job& job, const Instructions& suspensions, Instructions& passes) {
@@ -210,6 +247,7 @@ void schedule_lanes(Job& job) {
     Instructions suspensions, passes;
     do {
         suspensions = find_suspensions(job, suspends_all);
+        if (!suspends_all) add_barriers_beside(job, suspensions);
     } while (cut_loops(job, suspensions, passes));
     if (suspensions.empty()) return;
     job.remarks.push_back(std::string("lanes are scheduled one by one, because they may ") +

@@ -13,19 +13,6 @@ namespace {
 
 using namespace llvm;
 
-/// A shared return would be a way round every barrier between the two branches to it.
-void separate_returns(Function& kernel) {
-    for (BasicBlock& block : kernel) {
-        Instruction* branch = block.getTerminator();
-        for (BasicBlock* next : SmallSetVector<BasicBlock*, 2>(succ_begin(branch), succ_end(branch))) {
-            if (!isa<ReturnInst>(next->front()) || next->getUniquePredecessor()) continue;
-            BasicBlock* own = BasicBlock::Create(kernel.getContext(), "", &kernel);
-            ReturnInst::Create(kernel.getContext(), own);
-            branch->replaceSuccessorWith(next, own);
-        }
-    }
-}
-
 /// The barriers that dominate all that can follow them, and are in no loop.
 SmallVector<Instruction*> find_dividing_barriers(Function& kernel) {
     const DominatorTree dominators(kernel);
@@ -47,6 +34,18 @@ SmallVector<Instruction*> find_dividing_barriers(Function& kernel) {
 }
 
 }  // namespace
+
+void separate_returns(Function& kernel) {
+    for (BasicBlock& block : kernel) {
+        Instruction* branch = block.getTerminator();
+        for (BasicBlock* next : SmallSetVector<BasicBlock*, 2>(succ_begin(branch), succ_end(branch))) {
+            if (!isa<ReturnInst>(next->front()) || next->getUniquePredecessor()) continue;
+            BasicBlock* own = BasicBlock::Create(kernel.getContext(), "", &kernel);
+            ReturnInst::Create(kernel.getContext(), own);
+            branch->replaceSuccessorWith(next, own);
+        }
+    }
+}
 
 std::vector<Stage> divide_into_stages(Function& kernel, Instructions suspensions, bool is_divisible) {
     SmallPtrSet<BasicBlock*, 16> heads{&kernel.getEntryBlock()};

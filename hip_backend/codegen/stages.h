@@ -21,6 +21,9 @@ struct Stage {
     llvm::SmallVector<llvm::Instruction*> ends;
 };
 
+/// A shared return would be a way round every barrier between the two branches to it.
+void separate_returns(llvm::Function& kernel);
+
 /// Returns the stages that have suspensions, or in which some lanes may exit while others go on. If lanes may meet from
 /// different branches, `is_divisible` must be false, and the whole kernel is one stage.
 std::vector<Stage> divide_into_stages(llvm::Function& kernel, Instructions suspensions, bool is_divisible);

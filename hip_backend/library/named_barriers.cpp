@@ -70,21 +70,32 @@ HELPER bool is_deadlocked() {
 /// A barrier that has all the threads that are left is complete, whatever its count.
 HELPER bool has_everyone(Phase phase) { return phase.waiting + load(barrier_state().exited) == block_threads(); }
 
+/// Each wave at a named barrier comes to this by itself, and their end releases those at the block's.
+HELPER void end_in_deadlock() {
+    add(barrier_state().is_deadlocked, 1);
+    ptx::record_fault(ptx::Fault::deadlock);
+    zluda_hip_abort();
+}
+
 }  // namespace
 
 extern "C" {
 
 void zluda_hip_clear_named_barriers() {
     for (u32 barrier = 0; barrier < named_barriers; ++barrier) barrier_state().named[barrier] = 0;
-    barrier_state().exited = barrier_state().at_block_barrier = 0;
+    barrier_state().exited = barrier_state().at_block_barrier = barrier_state().is_deadlocked = 0;
     zluda_hip_barrier(0, 0);
 }
+
+/// Shows the compiler where a named barrier waits.
+void zluda_hip_mark_barrier() {}
 
 void zluda_hip_count_exit() { add(barrier_state().exited, 1); }
 void zluda_hip_enter_block_barrier() { add(barrier_state().at_block_barrier, 1); }
 
 /// No thread goes on while another still counts as waiting.
 void zluda_hip_leave_block_barrier() {
+    if (load(barrier_state().is_deadlocked)) zluda_hip_abort();
     add(barrier_state().at_block_barrier, ~0U);
     ptx::barrier(0, 0);
 }
@@ -102,7 +113,7 @@ u32 zluda_hip_named_count(u32 barrier, u32 threads, u32 truth) {
         if (latest.number == phase && has_everyone(latest)) {
             replace(barrier, seen, latest.completed());
         } else if (latest.number == phase && is_stuck) {
-            ptx::record_fault(ptx::Fault::deadlock);
+            end_in_deadlock();
         }
         ptx::yield();
     }

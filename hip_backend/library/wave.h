@@ -48,6 +48,7 @@ void zluda_hip_barrier(u32 number, u32 threads);
 u32 zluda_hip_barrier_count(u32 number, u32 threads, u32 truth);
 void zluda_hip_warp_sync(u32 members);
 void zluda_hip_yield();
+void zluda_hip_abort();
 }
 
 }  // namespace zluda::hip

@@ -29,6 +29,6 @@ conformance_test(gfx1030 gfx1030 "[quick]")
 conformance_test(gfx1201 gfx1201 "[quick]")
 conformance_test(gfx1100-scheduled gfx1100 "[museum],[barriers],[votes]" ZLUDA_HIP_LANES=scheduled ZLUDA_HIP_ATOMICS=device)
 
-# The checkers have nothing to say, but of the one kernel that goes round a barrier on purpose.
+# The checkers have nothing to say, but of the kernels that deadlock or go round a barrier on purpose.
 zluda_test(NAME conformance-checked LABEL conformance COMMAND "${ZLUDA_BIN_DIR}/zluda" run --check all --
-    $<TARGET_FILE:zluda-conformance> "~[.]~last_write_in_shared_tail")
+    $<TARGET_FILE:zluda-conformance> "~[.]~[deadlocks]~last_write_in_shared_tail")

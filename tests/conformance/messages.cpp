@@ -67,6 +67,7 @@ Problems check_fault(const Module& module, const char* kernel, std::string_view 
 std::vector<Case> message_cases() {
     const auto ptx = [] { return museum_ptx; };
     const char* tags = "[instructions][messages][quick]";
+    const char* deadlock_tags = "[messages][deadlocks][quick]";
     return {
         {"printf formats", tags, ptx,
          [](const Module& module) {
@@ -93,11 +94,11 @@ std::vector<Case> message_cases() {
          [](const Module& module) {
              return check_fault(module, "trapped_before_barrier_and_wait", "CUDA_ERROR_LAUNCH_FAILED", "");
          }},
-        {"deadlock at two named barriers", tags, ptx,
+        {"deadlock at two named barriers", deadlock_tags, ptx,
          [](const Module& module) {
              return check_fault(module, "deadlock_at_two_barriers", "CUDA_ERROR_LAUNCH_FAILED", "");
          }},
-        {"deadlock at a named barrier and the block's", tags, ptx,
+        {"deadlock at a named barrier and the block's", deadlock_tags, ptx,
          [](const Module& module) {
              return check_fault(module, "deadlock_with_block_barrier", "CUDA_ERROR_LAUNCH_FAILED", "");
          }},

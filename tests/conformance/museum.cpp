@@ -113,6 +113,10 @@ std::vector<Exhibit> exit_exhibits() {
         {"shuffle_after_loop_with_idle_barrier", even, [](At at) { return at.sum(0, (at.thread() ^ 1) % 4 + 1); }},
         {"barrier_with_and_without_count", even,
          [](At at) { return at.thread() < 70 ? at.of_thread(127 - at.thread()) : 0; }},
+        {"barrier_with_number_in_register", even, [](At at) { return at.of_thread(127 - at.thread()); }},
+        {"last_writes_of_a_team", even,
+         [](At at) { return at.thread() / 32 % 2 ? (2 + at.in[0] % 2) * at.of_thread((at.thread() - 32) ^ 64) : 0; }},
+        {"last_write_after_arrival", even, [](At at) { return at.thread() < 32 ? 0 : at.of_thread(at.lane() ^ 1); }},
         {"counted_barrier_after_exit", even,
          [](At at) { return at.thread() < 70 ? at.of_thread(69 - at.thread()) : 0; }},
     };

@@ -71,6 +71,8 @@ KERNEL(last_write_after_shuffle) {
 template <typename Leave>
 __device__ void rounds_of_leaving(const unsigned* in, unsigned* out, Leave leave) {
     __shared__ unsigned words[2];
+    if (thread() < 2) words[thread()] = 1;
+    __syncthreads();
     unsigned sum = 0;
 #pragma unroll 1
     for (unsigned round = 0; round < 3 + in[0] % 2; ++round) {
@@ -151,6 +153,7 @@ KERNEL(last_writes_from_many_exits) {
     }
     __syncthreads();
     out[id()] = words[thread() - 100];
+    return;
 end:
 #pragma unroll
     for (unsigned step = 0; step < 16; ++step) value = value * value + step;
@@ -169,6 +172,49 @@ KERNEL(barrier_with_and_without_count) {
     if (thread() >= 70) return;
     __syncthreads();
     out[id()] = other;
+}
+
+// The number is 0, which the compiler cannot know.
+KERNEL(barrier_with_number_in_register) {
+    __shared__ unsigned words[128];
+    words[thread()] = in[id()];
+    if (thread() < 32) {
+        asm volatile("bar.sync %0, %1;" ::"r"(gridDim.z - 1), "r"(threads()) : "memory");
+    } else {
+        __syncthreads();
+    }
+    out[id()] = words[127 - thread()];
+}
+
+// Where a wave has two warps, one waits at a named barrier while the other is at the block's.
+KERNEL(last_writes_of_a_team) {
+    __shared__ volatile unsigned words[128];
+    if (thread() / 32 % 2 == 0) {
+        words[thread()] = in[id()];
+        asm volatile("bar.sync 1, 64;" ::: "memory");
+        words[thread() + 32] = words[thread() ^ 64];
+        return;
+    }
+    unsigned sum = 0;
+#pragma unroll 1
+    for (unsigned round = 0; round < 2 + in[0] % 2; ++round) {
+        __syncthreads();
+        sum += words[thread()];
+    }
+    out[id()] = sum;
+}
+
+KERNEL(last_write_after_arrival) {
+    __shared__ volatile unsigned words[32];
+    if (thread() < 32) words[thread()] = 0;
+    asm volatile("bar.sync 1, 128;" ::: "memory");
+    if (thread() < 32) {
+        asm volatile("bar.arrive 2, 32;" ::: "memory");
+        words[thread()] = __shfl_xor_sync(whole_warp, in[id()], 1);
+        return;
+    }
+    __syncthreads();
+    out[id()] = words[lane()];
 }
 
 KERNEL(counted_barrier_after_exit) {

@@ -230,6 +230,17 @@ private:
         });
     }
 
+    void compare_and_swap(const Instruction& atomic) {
+        const uint32_t bytes = module_.type(atomic.type).bits / 8;
+        define(atomic, [&](unsigned lane) {
+            void* place = locate(atomic.operands[0], lane, 0, {});
+            uint64_t before = 0;
+            std::memcpy(&before, place, bytes);
+            if (before == value(atomic.operands[5])[lane]) std::memcpy(place, &value(atomic.operands[4])[lane], bytes);
+            return before;
+        });
+    }
+
     uint64_t address_in_chain(std::span<const uint32_t> operands, unsigned lane) {
         uint64_t address = value(operands[0])[lane];
         const Type* outer = &module_.type_of(operands[0]);
@@ -270,6 +281,7 @@ private:
         case OpLoad: return load(instruction);
         case OpStore: return store(operands);
         case OpAtomicIAdd: return update(instruction, OpIAdd);
+        case OpAtomicCompareExchange: return compare_and_swap(instruction);
         case OpAtomicOr: return update(instruction, OpBitwiseOr);
         case OpPtrAccessChain:
         case OpInBoundsPtrAccessChain: return gives([&](unsigned lane) { return address_in_chain(operands, lane); });
