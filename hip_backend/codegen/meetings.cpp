@@ -4,6 +4,7 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/CycleInfo.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/IntrinsicsAMDGPU.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "ptx/lower/lower.h"
@@ -126,6 +127,27 @@ bool is_matrix_call(const Instruction& instruction) {
 
 void keep_joined(const Job& job, IRBuilder<>& builder) {
     builder.CreateCall(library_function(job, "warp_sync"), builder.getInt32(~0U));
+}
+
+void join_before_next_turns(const Job& job) {
+    const DominatorTree dominators(*job.kernel);
+    const LoopInfo loops(dominators);
+    const auto meets = [](const Instruction& each) {
+        return request_of(each) > Request::turn || is_matrix_call(each) ||
+               ptx::primitive_of(&each) == Primitive::active_lanes;
+    };
+    SmallVector<std::pair<BasicBlock*, SmallVector<BasicBlock*>>> turns;
+    for (const Loop* loop : loops.getLoopsInPreorder()) {
+        // A latch that also decides whether to leave cannot be folded into its predecessors.
+        if (const BasicBlock* latch = loop->getLoopLatch(); latch && !latch->getSingleSuccessor()) continue;
+        if (any_of(loop->blocks(), [&](const BasicBlock* block) { return any_of(*block, meets); }))
+            loop->getLoopLatches(turns.emplace_back(loop->getHeader(), SmallVector<BasicBlock*>()).second);
+    }
+    for (const auto& [header, latches] : turns) {
+        const SmallSetVector<BasicBlock*, 4> distinct(latches.begin(), latches.end());
+        IRBuilder<> builder(SplitBlockPredecessors(header, distinct.getArrayRef(), "")->getTerminator());
+        builder.CreateIntrinsic(Intrinsic::amdgcn_wave_barrier, {});
+    }
 }
 
 void set_opaque_inlined(Job& job, bool inlined) {

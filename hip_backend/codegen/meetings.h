@@ -36,6 +36,9 @@ llvm::Instruction* place_on_edge(llvm::BasicBlock* from, llvm::BasicBlock* to);
 
 /// Keeps LLVM from copying the block for each of the paths that join in it. It costs no instruction.
 void keep_joined(const Job& job, llvm::IRBuilder<>& builder);
+/// Gives a loop that holds a meeting one way round, and keeps it. With two, LLVM may share the end of one with the code
+/// before the loop. That makes an outer loop, in which some lanes wait while the others go to the meeting alone.
+void join_before_next_turns(const Job& job);
 /// What lanes write just before they exit happens before the others pass their next barrier. Returns false
 /// if that takes scheduling every lane on its own.
 bool order_last_writes(const Job& job);

@@ -228,6 +228,7 @@ void carry_values(Function& kernel) {
 }  // namespace
 
 void schedule_lanes(Job& job) {
+    join_before_next_turns(job);
     const bool waits = insert_yields(job), crosses = meets_across_branches(job);
     const bool suspends_all = crosses || job.target.always_schedule || !order_last_writes(job);
     const bool schedules = waits || suspends_all;

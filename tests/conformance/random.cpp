@@ -410,10 +410,13 @@ std::vector<Case> random_cases(uint64_t first_seed, uint64_t count) {
                          [=] { return RandomKernel(seed).ptx(); },
                          [=](const Module& module) { return RandomKernel(seed).check(module); }});
     }
-    // Once, this kernel's load from shared memory was moved past a barrier.
-    constexpr uint64_t late_load = 2125;
-    cases.push_back({"load before a barrier", "[museum][quick]", [] { return RandomKernel(late_load).ptx(); },
-                     [](const Module& module) { return RandomKernel(late_load).check(module); }});
+    // LLVM would move the first one's load from shared memory past a barrier, and make two loops of the second one's.
+    constexpr std::pair<const char*, uint64_t> hard_ones[] = {{"load before a barrier", 2125},
+                                                              {"ballot in a loop with two ways round", 118966}};
+    for (const auto& [name, seed] : hard_ones) {
+        cases.push_back({name, "[museum][quick]", [=] { return RandomKernel(seed).ptx(); },
+                         [=](const Module& module) { return RandomKernel(seed).check(module); }});
+    }
     return cases;
 }
 

@@ -193,10 +193,14 @@ private:
         // An event that has been signalled may still be on its way out of the list, until the next one has.
         while (kept_.size() > 1 && kept_[1].until->is_reached()) kept_.pop_front();
         SharedMark fresh = marks_.take();
+        const auto signal_fresh = [&] { ZE_CALL(zeCommandListAppendBarrier, list_, fresh->event, 0, nullptr); };
         if (timed) {
             ZE_CALL(zeCommandListAppendWriteGlobalTimestamp, list_, fresh->ticks, nullptr, 0, nullptr);
+            is_marked_ = false;
+            persistently(signal_fresh);
+        } else {
+            signal_fresh();
         }
-        ZE_CALL(zeCommandListAppendBarrier, list_, fresh->event, 0, nullptr);
         kept_.push_back({fresh, nullptr});
         is_marked_ = true;
         return fresh;

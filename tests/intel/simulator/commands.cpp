@@ -201,7 +201,8 @@ TABLE(CommandList, command_list) {
         return ok;
     };
     table->pfnDestroy = [](List list) {
-        insist(list->unfinished_work == 0, "a command list is destroyed while it runs");
+        // Only a barrier's event can have told the caller that the last command is over.
+        insist(list->unfinished_work == 0 && !list->needs_barrier, "a command list is destroyed while it runs");
         list->add(nullptr);
         list->thread.join();
         count("live command lists", -1);
