@@ -410,9 +410,11 @@ std::vector<Case> random_cases(uint64_t first_seed, uint64_t count) {
                          [=] { return RandomKernel(seed).ptx(); },
                          [=](const Module& module) { return RandomKernel(seed).check(module); }});
     }
-    // LLVM would move the first one's load from shared memory past a barrier, and make two loops of the second one's.
-    constexpr std::pair<const char*, uint64_t> hard_ones[] = {{"load before a barrier", 2125},
-                                                              {"ballot in a loop with two ways round", 118966}};
+    constexpr std::pair<const char*, uint64_t> hard_ones[] = {
+        {"load before a barrier", 2125},                   // LLVM would move it past
+        {"ballot in a loop with two ways round", 118966},  // and make two loops of this
+        {"ballot beside cycles with two entries", 110105}  // Intel's compiler would undo their repair, and then stop
+    };
     for (const auto& [name, seed] : hard_ones) {
         cases.push_back({name, "[museum][quick]", [=] { return RandomKernel(seed).ptx(); },
                          [=](const Module& module) { return RandomKernel(seed).check(module); }});

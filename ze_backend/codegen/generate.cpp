@@ -142,7 +142,7 @@ private:
     void legalise(Module& module) const {
         lower_atomics(module, has(float_atomics_feature));
         // Intel's compilers keep a sub-group together only in reducible control flow.
-        ptx::make_reducible(module, toolchain_);
+        if (ptx::make_reducible(module, toolchain_)) hide_known_branches(module);
         toolchain_.optimise(module, "function(scalarizer,lower-switch,unreachableblockelim)");
         legalise_operations(module);
         if (has(no_doubles_feature)) {

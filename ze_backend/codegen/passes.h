@@ -59,6 +59,8 @@ void legalise_operations(llvm::Module& module);
 /// Leaves only integers of 1, 8, 16, 32 and 64 bits.
 void legalise_integers(llvm::Module& module);
 
+/// Keeps a compiler from jumping past the blocks that give cycles one entry.
+void hide_known_branches(llvm::Module& module);
 void avoid_known_faults(llvm::Module& module);
 
 /// Throws Status::not_supported for anything outside what is known to be translated faithfully.

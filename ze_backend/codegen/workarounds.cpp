@@ -17,6 +17,13 @@ void insert_after(IRBuilder<>& builder, AllocaInst& variable) {
     if (builder.GetInsertPoint()->comesBefore(&variable)) builder.SetInsertPoint(variable.getNextNode());
 }
 
+/// A zero that seems to depend on the thread.
+Value* hidden_zero(IRBuilder<>& builder) {
+    Value* thread =
+        call_pure_builtin(builder, "_Z32__spirv_BuiltInLocalInvocationIdi", builder.getInt64Ty(), builder.getInt32(0));
+    return builder.CreateLShr(thread, 16);
+}
+
 /// The back end keeps a variable's alignment in a signed byte. For a larger one the variable gets room to spare.
 void align_by_hand(AllocaInst& variable) {
     constexpr uint64_t largest = 64;
@@ -38,13 +45,23 @@ void align_by_hand(AllocaInst& variable) {
 void make_address_vary(AllocaInst& variable) {
     IRBuilder<> builder(variable.getContext());
     insert_after(builder, variable);
-    Value* thread =
-        call_pure_builtin(builder, "_Z32__spirv_BuiltInLocalInvocationIdi", builder.getInt64Ty(), builder.getInt32(0));
-    Value* address = builder.CreatePtrAdd(&variable, builder.CreateShl(builder.CreateLShr(thread, 16), 4));
+    Value* address = builder.CreatePtrAdd(&variable, builder.CreateShl(hidden_zero(builder), 4));
     variable.replaceUsesWithIf(address, [&](Use& use) { return use.getUser() != address; });
 }
 
 }  // namespace
+
+void hide_known_branches(Module& module) {
+    for (Function& function : module) {
+        for (BasicBlock& block : function) {
+            auto* branch = dyn_cast<BranchInst>(block.getTerminator());
+            auto* choice = branch && branch->isConditional() ? dyn_cast<PHINode>(branch->getCondition()) : nullptr;
+            if (!choice || none_of(choice->incoming_values(), IsaPred<Constant>)) continue;
+            IRBuilder<> builder(branch);
+            branch->setCondition(builder.CreateXor(choice, builder.CreateIsNotNull(hidden_zero(builder))));
+        }
+    }
+}
 
 void avoid_known_faults(Module& module) {
     for (Function& function : module) {
